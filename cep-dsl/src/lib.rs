@@ -1,0 +1,1 @@
+//! What a qcep query means: records, the builder, plans and operators.

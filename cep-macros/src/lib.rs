@@ -1,0 +1,1 @@
+//! The syntax of qcep: query! and derive(Record).

@@ -1,0 +1,1 @@
+//! Where and when qcep queries run: hosts, actors, migration, signals and the simulator.

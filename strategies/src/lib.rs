@@ -1,0 +1,1 @@
+//! Adaptation strategies for qcep.
