@@ -1,0 +1,155 @@
+//! The unit in which events travel.
+
+use std::any::Any;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Data, Fault, Timestamp};
+
+/// A producer's place among those of its source, in order of creation.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct ProducerId(pub u32);
+
+/// An event with its place in its stream.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timed<T> {
+    /// Its event time.
+    pub time: Timestamp,
+    /// Orders the events of one producer that have equal times.
+    pub seq: u64,
+    /// The event.
+    pub value: T,
+}
+
+impl<T> Timed<T> {
+    /// An event that has yet to pass a [`Timeline`](super::Timeline).
+    #[inline]
+    pub fn unstamped(value: T) -> Self {
+        Self { time: Timestamp::BEGINNING, seq: 0, value }
+    }
+}
+
+/// The least place that a later event of a stream can have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Frontier {
+    /// No later event is before this time.
+    pub time: Timestamp,
+    /// At that time, none is from a producer before this.
+    pub producer: ProducerId,
+    /// From that producer, none has a smaller number.
+    pub seq: u64,
+}
+
+impl Frontier {
+    /// Promises nothing.
+    pub const BEGINNING: Self = Self::at(Timestamp::BEGINNING);
+
+    /// Before every event of this time.
+    pub const fn at(time: Timestamp) -> Self {
+        Self { time, producer: ProducerId(0), seq: 0 }
+    }
+}
+
+/// What all events of a batch have in common.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Header {
+    /// Which of the streams that a union has merged they belong to.
+    pub path: u16,
+    /// Who fired them.
+    pub producer: ProducerId,
+    /// Whether they are in order.
+    pub sorted: bool,
+    /// Of the whole stream, after this batch.
+    pub frontier: Frontier,
+    /// Of this producer alone.
+    pub own_frontier: Frontier,
+    /// How many producers the source is known to have.
+    pub roster: u32,
+}
+
+impl Header {
+    /// For events straight from a producer.
+    pub fn fired(own_frontier: Frontier, sorted: bool, roster: u32) -> Self {
+        let producer = own_frontier.producer;
+        Self { path: 0, producer, sorted, frontier: Frontier::BEGINNING, own_frontier, roster }
+    }
+}
+
+/// Events of one type, and how far their stream has come.
+#[derive(Clone)]
+pub struct Batch {
+    /// What the events have in common.
+    pub header: Header,
+    /// The events.
+    pub events: Events,
+}
+
+/// A `Vec<Timed<T>>` whose `T` only the operators know.
+pub struct Events(Box<dyn Erased>);
+
+/// Reads what [`Events::encode`] wrote for one type.
+pub type Decoder = fn(&[u8]) -> Result<Events, Fault>;
+
+trait Erased: Any + Send {
+    fn count(&self) -> usize;
+    fn copy(&self) -> Events;
+    fn encode(&self) -> postcard::Result<Vec<u8>>;
+}
+
+impl<T: Data> Erased for Vec<Timed<T>> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn copy(&self) -> Events {
+        Events::new(self.clone())
+    }
+
+    fn encode(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(self)
+    }
+}
+
+impl Events {
+    /// Hides the type.
+    pub fn new<T: Data>(events: Vec<Timed<T>>) -> Self {
+        Self(Box::new(events))
+    }
+
+    /// Recovers the type.
+    ///
+    /// # Panics
+    /// If it is not the type of the operator that made the batch.
+    pub fn into_vec<T: Data>(self) -> Vec<Timed<T>> {
+        *(self.0 as Box<dyn Any>)
+            .downcast()
+            .expect("the builder gives both ends of an edge one type")
+    }
+
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.0.count()
+    }
+
+    /// Whether the batch only passes time.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// For another host.
+    pub fn encode(&self) -> Result<Vec<u8>, Fault> {
+        Ok(self.0.encode()?)
+    }
+
+    pub(crate) fn decode<T: Data>(bytes: &[u8]) -> Result<Self, Fault> {
+        Ok(Self::new::<T>(postcard::from_bytes(bytes)?))
+    }
+}
+
+impl Clone for Events {
+    fn clone(&self) -> Self {
+        self.0.copy()
+    }
+}
