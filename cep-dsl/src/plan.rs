@@ -158,7 +158,8 @@ impl Planned {
         self.node.decode
     }
 
-    pub(crate) fn no_events(&self) -> Events {
+    /// No results, of its type.
+    pub fn no_events(&self) -> Events {
         (self.node.no_events)()
     }
 

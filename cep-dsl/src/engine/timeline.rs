@@ -54,6 +54,11 @@ impl<T> Timeline<T> {
         Self { timing, read_times, reached: start, next_seq: 0 }
     }
 
+    /// For a producer that only passes time.
+    pub fn silent(timing: Timing, start: Timestamp) -> Self {
+        Self::new(timing, None, start)
+    }
+
     /// Stamps events that are fired when the clock says `now`.
     pub fn admit(&mut self, mut events: Vec<Timed<T>>, now: Timestamp) -> Admitted<T> {
         let sorted = match &self.read_times {
