@@ -1,4 +1,5 @@
-//! The seven engine workloads: their input, and the hand-written loops that bound their speed.
+//! The seven engine workloads: their input, qcep's queries, and the loops written for each one.
 
 pub mod input;
 pub mod limit;
+pub mod ours;
