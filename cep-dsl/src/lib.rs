@@ -41,3 +41,4 @@ pub use record::{Data, Either, EventTime, Key, Record};
 pub use source::{Source, SourceInfo, Timing};
 pub use time::{IntoSpan, Span, Timestamp};
 pub use window::Summary;
+pub use {chrono, geo, uom};

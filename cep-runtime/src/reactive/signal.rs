@@ -4,9 +4,11 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, ReentrantMutex};
 use reactive_graph::computed::ArcMemo;
-use reactive_graph::effect::{ImmediateEffect, batch};
+use reactive_graph::graph::{
+    AnySource, AnySubscriber, ReactiveNode, Source, Subscriber, WithObserver,
+};
 use reactive_graph::signal::ArcRwSignal;
 use reactive_graph::traits::{Get, GetUntracked, Set};
 use tokio::sync::Notify;
@@ -44,18 +46,12 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Signal<T> {
 
     /// Each new value from now on. A reader that falls behind gets only the latest.
     pub fn changes(&self) -> Event<T> {
-        let _graph = GRAPH.lock();
-        let (changed, signal, mut last) = (Arc::new(Notify::new()), self.clone(), self.get());
-        let (notify, watched) = (changed.clone(), self.clone());
-        let watch = Watch(Some(ImmediateEffect::new_isomorphic(move || {
-            watched.get();
-            notify.notify_one();
-        })));
+        let (watch, signal) = (Watch::default(), self.clone());
+        let mut last = watch.read(&signal);
         Event::new(async_stream::stream! {
-            let _watch = watch;
             loop {
-                changed.notified().await;
-                let value = signal.get();
+                watch.0.stale.notified().await;
+                let value = watch.read(&signal);
                 if value != last {
                     last = value.clone();
                     yield value;
@@ -65,13 +61,60 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Signal<T> {
     }
 }
 
-/// Unsubscribes under the lock.
-struct Watch(Option<ImmediateEffect>);
+/// Learns that a signal may have changed, and computes nothing. The library's immediate effects
+/// recompute while a change is still spreading, and so see old and new values mixed.
+#[derive(Default)]
+struct Watch(Arc<Watcher>);
+
+#[derive(Default)]
+struct Watcher {
+    stale: Notify,
+    source: Mutex<Option<AnySource>>,
+}
+
+impl Watch {
+    fn subscriber(&self) -> AnySubscriber {
+        AnySubscriber(Arc::as_ptr(&self.0).addr(), Arc::downgrade(&self.0) as _)
+    }
+
+    fn read<T>(&self, signal: &Signal<T>) -> T {
+        let _graph = GRAPH.lock();
+        self.subscriber().with_observer(&*signal.0)
+    }
+}
 
 impl Drop for Watch {
     fn drop(&mut self) {
         let _graph = GRAPH.lock();
-        self.0.take();
+        self.0.clear_sources(&self.subscriber());
+    }
+}
+
+impl ReactiveNode for Watcher {
+    fn mark_dirty(&self) {
+        self.stale.notify_one();
+    }
+
+    fn mark_check(&self) {
+        self.stale.notify_one();
+    }
+
+    fn mark_subscribers_check(&self) {}
+
+    fn update_if_necessary(&self) -> bool {
+        false
+    }
+}
+
+impl Subscriber for Watcher {
+    fn add_source(&self, source: AnySource) {
+        *self.source.lock() = Some(source);
+    }
+
+    fn clear_sources(&self, subscriber: &AnySubscriber) {
+        if let Some(source) = self.source.lock().take() {
+            source.remove_subscriber(subscriber);
+        }
     }
 }
 
@@ -114,8 +157,7 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Var<T> {
         let mut new = old.clone();
         change(&mut new);
         if new != old {
-            // Watchers run only once every dependent signal knows that it is out of date.
-            batch(|| self.value.set(new));
+            self.value.set(new);
         }
     }
 
