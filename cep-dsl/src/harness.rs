@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use crate::engine::{Batch, Events, Header, ProducerId, Stage, Timed, Timeline, Untimely};
+use crate::engine::{Batch, Events, Header, ProducerId, Rows, Stage, Timeline, Untimely};
 use crate::{
     Data, Fault, IntoSpan, KeyGroups, OperatorId, Plan, PlanError, Query, Source, Timestamp,
 };
@@ -18,7 +18,7 @@ pub struct Harness<T> {
     now: Timestamp,
     /// The time that recorded sources have been advanced to.
     marked: Timestamp,
-    results: Vec<Timed<T>>,
+    results: Vec<T>,
 }
 
 /// Why a [`Harness`] could not go on.
@@ -88,20 +88,24 @@ impl<T: Data> Harness<T> {
         let timeline = timeline.or_insert_with(|| Box::new(source.timeline(start)));
         let timeline = (timeline.as_mut() as &mut dyn std::any::Any).downcast_mut::<Timeline<E>>();
         let timeline = timeline.expect("a plan has one type for each name");
-        let admitted = timeline.admit(events.into_iter().map(Timed::unstamped).collect(), self.now);
+        let (mut timely, mut late, mut refusal) = (Rows::default(), Rows::default(), None);
+        timely.refill(events);
+        let admitted = timeline.admit(&mut timely, self.now);
         let header = Header::fired(timeline.frontier(ProducerId(0)), admitted.sorted, 1);
-
-        let is_read =
-            |cause: &Untimely| late_tap.is_some() && matches!(cause, Untimely::Late { .. });
-        let (late, refused): (Vec<_>, _) =
-            admitted.untimely.into_iter().partition(|it| is_read(&it.1));
-        let late = late.into_iter().map(|(event, _)| event).collect();
-        for (tap, events) in [(timely_tap, admitted.events), (late_tap, late)] {
-            if let Some(tap) = tap {
-                self.push(tap, Batch { header, events: Events::new(events) })?;
+        for rejected in admitted.untimely {
+            match rejected.cause {
+                Untimely::Late { .. } if late_tap.is_some() => {
+                    late.push(rejected.stamp, rejected.event)
+                }
+                cause => refusal = refusal.or(Some(cause)),
             }
         }
-        refused.first().map_or(Ok(()), |(_, cause)| Err((*cause).into()))
+        for (tap, rows) in [(timely_tap, timely), (late_tap, late)] {
+            if let Some(tap) = tap {
+                self.push(tap, Batch { header, events: Events::new(rows) })?;
+            }
+        }
+        refusal.map_or(Ok(()), |cause| Err(cause.into()))
     }
 
     /// Moves the clock forward. See [`advance_to`](Self::advance_to).
@@ -139,7 +143,7 @@ impl<T: Data> Harness<T> {
 
     /// Takes the results so far.
     pub fn results(&mut self) -> Vec<T> {
-        self.results.drain(..).map(|result| result.value).collect()
+        std::mem::take(&mut self.results)
     }
 
     /// Moves every operator's state, serialised and a few key groups at a time, into a new
@@ -171,7 +175,7 @@ impl<T: Data> Harness<T> {
             let failed = |fault| HarnessError::Failed { operator: planned.name.clone(), fault };
             let batch = self.stages[id.0].push(port, batch).map_err(failed)?;
             if id == self.plan.root() {
-                self.results.extend(batch.events.into_vec());
+                self.results.extend(batch.events.into_rows().into_values());
             } else {
                 let copies = std::iter::repeat_n(batch, planned.outputs.len());
                 pending.extend(planned.outputs.iter().zip(copies).map(|(to, it)| (to.0, to.1, it)));

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::engine::{Port, Stateful, Timed};
+use crate::engine::{Port, Rows, Stateful};
 use crate::plan::{Kind, Node, Subquery};
 use crate::window::Windowed;
-use crate::{Arrival, Data, Demand, Key, Operator, Query, Shared, Source};
+use crate::{Arrivals, Data, Demand, Key, Operator, Query, Shared, Source};
 
-type ReadKeys<K, T> = Arc<dyn Fn(&[Timed<T>]) -> Vec<K> + Send + Sync>;
+type ReadKeys<K, T> = Arc<dyn Fn(&[T]) -> Vec<K> + Send + Sync>;
 
 /// A query whose events are grouped by a key of type `K`. Made by [`Query::by`].
 #[must_use = "a query does nothing until it is run"]
@@ -25,8 +25,7 @@ impl<T: Data> Keyed<(), T> {
 
 impl<K: Key, T: Data> Keyed<K, T> {
     pub(crate) fn new(query: Query<T>, key: impl Fn(&T) -> K + Shared) -> Self {
-        let read_keys: ReadKeys<K, T> =
-            Arc::new(move |events| events.iter().map(|event| key(&event.value)).collect());
+        let read_keys: ReadKeys<K, T> = Arc::new(move |events| events.iter().map(&key).collect());
         Self { query, read_keys, time_per_key: false }
     }
 
@@ -155,16 +154,10 @@ impl<K: Key, E: Data> Inputs<K, E> {
     ) -> Self {
         let read_keys = stream.read_keys.clone();
         self.ports.push(Arc::new(move |events, route| {
-            let events = events.into_vec::<T>();
-            let keyed = read_keys(&events).into_iter().zip(events);
-            let arrival = |(key, Timed { time, seq, value })| Arrival {
-                time,
-                key,
-                value: wrap(value),
-                seq,
-                route,
-            };
-            keyed.map(arrival).collect()
+            let rows = events.into_rows::<T>();
+            let keys = read_keys(&rows.values);
+            let Rows { stamps, values } = rows.map(&wrap);
+            Arrivals { stamps, keys, values, routes: smallvec::smallvec![route] }
         }));
         self.subqueries.push(stream.query.subquery.clone());
         self.time_per_key &= stream.time_per_key;

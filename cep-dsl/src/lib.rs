@@ -4,9 +4,11 @@
 
 mod agenda;
 pub mod aggregate;
+mod arrival;
 mod demand;
 pub mod engine;
 pub mod flat;
+mod flat_map;
 mod harness;
 pub mod join;
 mod key_group;
@@ -18,6 +20,7 @@ mod plan;
 mod process;
 mod query;
 mod record;
+mod slots;
 mod source;
 #[doc(hidden)]
 pub mod support;
@@ -25,13 +28,14 @@ mod table;
 mod time;
 pub mod window;
 
+pub use arrival::{Arrival, Arrivals, EachArrival};
 pub use cep_macros::{Record, fields, query};
 pub use demand::Demand;
 pub use flat::Flat;
 pub use harness::{Harness, HarnessError};
 pub use key_group::{KeyGroup, KeyGroups};
 pub use keyed::{Grouped, Keyed};
-pub use operator::{Arrival, Contract, Fault, Operator, Output};
+pub use operator::{Contract, Fault, Operator, Output};
 pub use pattern::{Pattern, Skip, Tally};
 pub use place::{IntoLength, Length, Position, kilometers, meters};
 pub use plan::{OperatorId, Plan, PlanError, Planned, Tap};

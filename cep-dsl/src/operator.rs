@@ -6,8 +6,8 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{ProducerId, Timed};
-use crate::{Data, Key, Span, Timestamp};
+use crate::engine::{Rows, Stamp};
+use crate::{Arrivals, Data, Key, Span, Timestamp};
 
 /// A keyed state machine over batches of events. Apply one with [`Keyed::apply`](crate::Keyed::apply).
 ///
@@ -26,7 +26,7 @@ pub trait Operator: Send + 'static {
     /// event is handled: [`advance`](Self::advance) is called only between batches.
     fn process(
         &mut self,
-        events: Vec<Arrival<Self::Key, Self::In>>,
+        events: Arrivals<Self::Key, Self::In>,
         out: &mut Output<Self::Out>,
     ) -> Result<(), Fault>;
 
@@ -69,44 +69,10 @@ impl Contract {
     }
 }
 
-/// An event as an [`Operator`] gets it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Arrival<K, T> {
-    /// Its event time.
-    pub time: Timestamp,
-    /// Its key.
-    pub key: K,
-    /// The event.
-    pub value: T,
-    pub(crate) seq: u64,
-    pub(crate) route: Route,
-}
-
-/// The way by which an event reached an operator.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Route {
-    pub producer: ProducerId,
-    /// Where its origin stands among those that the operator names.
-    pub stream: u16,
-    /// Tells apart the paths by which one origin reaches the operator.
-    pub path: u16,
-    pub port: u16,
-}
-
-/// A place in the order of an operator's input: time, stream, producer, firing.
-pub(crate) type Rank = (Timestamp, u16, ProducerId, u64);
-
-impl<K, T> Arrival<K, T> {
-    #[inline]
-    pub(crate) fn rank(&self) -> Rank {
-        (self.time, self.route.stream, self.route.producer, self.seq)
-    }
-}
-
 /// Where an [`Operator`] puts its results.
 #[derive(Debug)]
 pub struct Output<T> {
-    pub(crate) results: Vec<Timed<T>>,
+    pub(crate) results: Rows<T>,
     pub(crate) next_seq: u64,
     pub(crate) order_matters: bool,
 }
@@ -127,7 +93,7 @@ impl<T> Output<T> {
     /// For results that leave out of order: `seq` follows from their inputs.
     #[inline]
     pub(crate) fn emit_numbered(&mut self, time: Timestamp, seq: u64, value: T) {
-        self.results.push(Timed { time, seq, value });
+        self.results.push(Stamp { time, seq }, value);
     }
 }
 

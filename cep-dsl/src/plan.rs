@@ -94,7 +94,8 @@ impl Node {
         let merged = inputs.iter().fold(0, |sum, input| input.node.paths.saturating_add(sum));
         let paths = if matches!(kind, Kind::Stateless(_)) { merged } else { 1 };
         let flaw = (merged > MAX_PATHS).then(|| format!("it merges over {MAX_PATHS} streams"));
-        let (decode, no_events) = (Events::decode::<Out>, || Events::new::<Out>(Vec::new()));
+        let (decode, no_events) =
+            (Events::decode::<Out>, || Events::new::<Out>(Default::default()));
         Self { name: name.into(), inputs, kind, flaw, decode, no_events, depth, paths }
     }
 

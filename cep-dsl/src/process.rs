@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::table::{self, Table};
-use crate::{Arrival, Data, Fault, Key, Keyed, Operator, Output, Query, Shared, Span, Timestamp};
+use crate::{
+    Arrival, Arrivals, Data, Fault, Key, Keyed, Operator, Output, Query, Shared, Span, Timestamp,
+};
 
 /// A state machine that runs once for each key. Its state and timers move between hosts with it.
 pub trait Process: Shared + Sized {
@@ -140,7 +142,7 @@ impl<P: Process> Operator for PerKey<P> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<P::Key, P::In>>,
+        events: Arrivals<P::Key, P::In>,
         out: &mut Output<P::Out>,
     ) -> Result<(), Fault> {
         for Arrival { time, key, value, .. } in events {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use crate::engine::{Events, Stateless, Timed};
+use crate::engine::{Events, Rows, Stateless};
 use crate::plan::{Kind, Node, Subquery};
 use crate::window::Windowed;
 use crate::{Data, Demand, Either, Key, Keyed, Plan, Timestamp};
@@ -47,38 +47,31 @@ impl<T> Query<T> {
 impl<T: Data> Query<T> {
     /// Keeps the events that pass.
     pub fn filter(&self, keep: impl Fn(&T) -> bool + Shared) -> Self {
-        self.transform("filter", move |mut events| {
-            // Swapping every event leaves the processor no branch to guess.
-            let mut kept = 0;
-            for index in 0..events.len() {
-                let passes = keep(&events[index].value);
-                events.swap(kept, index);
-                kept += usize::from(passes);
-            }
-            events.truncate(kept);
-            events
+        self.transform("filter", move |mut rows| {
+            rows.retain(&keep);
+            rows
         })
     }
 
     /// Turns each event into another.
     pub fn map<U: Data>(&self, change: impl Fn(T) -> U + Shared) -> Query<U> {
-        self.transform("map", move |events| map_values(events, |_, value| change(value)))
+        self.transform("map", move |rows| rows.map(&change))
     }
 
     /// Pairs each event with its event time.
     pub fn with_time(&self) -> Query<(Timestamp, T)> {
-        self.transform("with_time", |events| map_values(events, |time, value| (time, value)))
+        self.transform("with_time", |Rows { stamps, values }| {
+            let values = stamps.iter().map(|stamp| stamp.time).zip(values).collect();
+            Rows { stamps, values }
+        })
     }
 
-    /// Turns each event into any number of others, which keep its time and their order.
-    pub fn flat_map<I>(&self, expand: impl Fn(T) -> I + Shared) -> Query<I::Item>
-    where
-        I: IntoIterator<Item: Data>,
-    {
-        self.transform("flat_map", move |events| {
-            let mut results = Vec::with_capacity(events.len());
-            for Timed { time, seq, value } in events {
-                results.extend(expand(value).into_iter().map(|value| Timed { time, seq, value }));
+    /// Turns each event into another, or into none.
+    pub fn filter_map<U: Data>(&self, change: impl Fn(T) -> Option<U> + Shared) -> Query<U> {
+        self.transform("filter_map", move |Rows { stamps, values }| {
+            let mut results = Rows::with_capacity(values.len());
+            for (stamp, value) in stamps.into_iter().zip(values) {
+                change(value).into_iter().for_each(|result| results.push(stamp, result));
             }
             results
         })
@@ -93,8 +86,8 @@ impl<T: Data> Query<T> {
     pub fn either<U: Data>(&self, other: impl AsRef<Query<U>>) -> Query<Either<T, U>> {
         self.union(
             other.as_ref(),
-            |left| Events::new(map_values(left.into_vec(), |_, it| Either::<T, U>::Left(it))),
-            |right| Events::new(map_values(right.into_vec(), |_, it| Either::<T, U>::Right(it))),
+            |left| Events::new(left.into_rows().map(Either::<T, U>::Left)),
+            |right| Events::new(right.into_rows().map(Either::<T, U>::Right)),
         )
     }
 
@@ -111,9 +104,9 @@ impl<T: Data> Query<T> {
     fn transform<U: Data>(
         &self,
         name: &str,
-        each_batch: impl Fn(Vec<Timed<T>>) -> Vec<Timed<U>> + Shared,
+        each_batch: impl Fn(Rows<T>) -> Rows<U> + Shared,
     ) -> Query<U> {
-        let erased = Arc::new(move |events: Events| Events::new(each_batch(events.into_vec())));
+        let erased = Arc::new(move |events: Events| Events::new(each_batch(events.into_rows())));
         let stage = Stateless { inputs: vec![(0, erased)] };
         Query::new(Node::new::<U>(name, vec![self.subquery.clone()], Kind::Stateless(stage)))
     }
@@ -129,11 +122,6 @@ impl<T: Data> Query<T> {
         let inputs = vec![self.subquery.clone(), other.subquery.clone()];
         Query::new(Node::new::<Out>("or", inputs, Kind::Stateless(stage)))
     }
-}
-
-fn map_values<T, U>(events: Vec<Timed<T>>, change: impl Fn(Timestamp, T) -> U) -> Vec<Timed<U>> {
-    let changed = |Timed { time, seq, value }| Timed { time, seq, value: change(time, value) };
-    events.into_iter().map(changed).collect()
 }
 
 impl<T> Clone for Query<T> {

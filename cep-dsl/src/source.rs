@@ -4,7 +4,7 @@ use std::any::{TypeId, type_name};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::engine::{Timed, Timeline};
+use crate::engine::{Rows, Stamp, Timeline};
 use crate::plan::{Node, Tap};
 use crate::{Data, EventTime, IntoSpan, Query, Span, Timestamp};
 
@@ -17,8 +17,8 @@ pub struct Source<T> {
     events: Query<T>,
 }
 
-/// Fills in the times of a batch, and says whether they never decrease.
-pub(crate) type ReadTimes<T> = Arc<dyn Fn(&mut [Timed<T>]) -> bool + Send + Sync>;
+/// Stamps a batch, numbering it from a given number, and says whether its times never decrease.
+pub(crate) type ReadTimes<T> = Arc<dyn Fn(&mut Rows<T>, u64) -> bool + Send + Sync>;
 
 /// All that defines a source, but for its type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -152,13 +152,13 @@ impl<T: Data> Source<T> {
 }
 
 fn reader<T>(time: impl Fn(&T) -> Timestamp + Send + Sync + 'static) -> ReadTimes<T> {
-    Arc::new(move |events| {
+    Arc::new(move |rows, first_seq| {
         let (mut previous, mut sorted) = (Timestamp::BEGINNING, true);
-        for event in events {
-            event.time = time(&event.value);
-            sorted &= previous <= event.time;
-            previous = event.time;
-        }
+        rows.stamps.extend(rows.values.iter().enumerate().map(|(place, value)| {
+            let time = time(value);
+            sorted &= std::mem::replace(&mut previous, time) <= time;
+            Stamp { time, seq: first_seq + place as u64 }
+        }));
         sorted
     })
 }

@@ -4,14 +4,13 @@
 mod numeric;
 mod order;
 mod set;
-mod slider;
 mod spread;
 
 use std::marker::PhantomData;
 
 pub use numeric::{Number, avg, count, sample_variance, sum, variance};
 pub use order::{first, last, max, min, top};
-pub use set::Aggregates;
+pub use set::{Aggregates, Slide};
 pub use spread::{distinct, quantile};
 
 use crate::{Data, Fault, Shared};

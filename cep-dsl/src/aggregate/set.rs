@@ -1,7 +1,14 @@
-//! Several aggregates computed at once.
+//! Several aggregates computed at once, over a window that moves.
+//!
+//! A moving window is a queue of parts, summed up in two states: `front` for the older parts and
+//! `rest` for the newer. Folding leaves in each old part the sum of the old parts after it, which
+//! becomes `front` when that part leaves. So each part is merged a fixed number of times, and as
+//! nothing is subtracted, a NaN or a huge float leaves no trace once it has left the window.
+//! An aggregate that retracts keeps all parts in `rest` instead.
+
+use std::mem::swap;
 
 use super::Aggregate;
-use super::slider::Slider;
 use crate::{Data, Fault, Shared};
 
 /// An [`Aggregate`] over events of type `T`, or a tuple of up to twelve.
@@ -14,8 +21,6 @@ pub trait Aggregates<T>: Shared {
     type Output;
     #[doc(hidden)]
     type State: Data;
-    #[doc(hidden)]
-    type Slider: Data;
 
     #[doc(hidden)]
     fn blank(&self) -> Self::State;
@@ -24,46 +29,70 @@ pub trait Aggregates<T>: Shared {
     #[doc(hidden)]
     fn value(&self, state: &Self::State) -> Result<Self::Output, Fault>;
     #[doc(hidden)]
-    fn slider(&self) -> Self::Slider;
+    fn slide(&self, step: Slide, sums: [&mut Self::State; 2], part: &mut Self::State);
     #[doc(hidden)]
-    fn slide_in(&self, slider: &mut Self::Slider, newest: Self::State);
-    #[doc(hidden)]
-    fn slide_out(&self, slider: &mut Self::Slider);
-    #[doc(hidden)]
-    fn slid_value(&self, slider: &Self::Slider) -> Result<Self::Output, Fault>;
+    fn slid_value(&self, sums: [&Self::State; 2]) -> Result<Self::Output, Fault>;
+}
+
+/// What happens to a part of a moving window.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum Slide {
+    /// It joins, as the newest.
+    Enter,
+    /// It becomes old. Parts are folded from the newest to the oldest, which empties `rest`.
+    Fold,
+    /// It stays new while older ones are folded. All such parts empty `rest`, and then remain.
+    Reset,
+    /// It goes into `rest` again.
+    Remain,
+    /// It leaves, as the oldest. It has been folded.
+    Leave,
 }
 
 impl<A: Aggregate> Aggregates<A::Input> for A {
     type Output = A::Output;
     type State = A::State;
-    type Slider = Slider<A::State>;
 
+    #[inline]
     fn blank(&self) -> A::State {
         self.empty()
     }
 
+    #[inline]
     fn include(&self, state: &mut A::State, event: &A::Input) {
         self.add(state, event);
     }
 
+    #[inline]
     fn value(&self, state: &A::State) -> Result<A::Output, Fault> {
         self.finish(state)
     }
 
-    fn slider(&self) -> Self::Slider {
-        Slider::new(self)
+    #[inline(always)]
+    fn slide(&self, step: Slide, [front, rest]: [&mut A::State; 2], part: &mut A::State) {
+        match (step, A::RETRACTS) {
+            (Slide::Enter, _) | (Slide::Remain, false) => self.merge(rest, part),
+            (Slide::Fold, false) => {
+                self.merge(part, front);
+                swap(part, front);
+                *rest = self.empty();
+            }
+            (Slide::Reset, false) => *rest = self.empty(),
+            (Slide::Leave, false) => swap(front, part),
+            (Slide::Leave, true) => self.retract(rest, part),
+            (Slide::Fold | Slide::Reset | Slide::Remain, true) => {}
+        }
     }
 
-    fn slide_in(&self, slider: &mut Self::Slider, newest: A::State) {
-        slider.push(self, newest);
-    }
-
-    fn slide_out(&self, slider: &mut Self::Slider) {
-        slider.pop(self);
-    }
-
-    fn slid_value(&self, slider: &Self::Slider) -> Result<A::Output, Fault> {
-        slider.finish(self)
+    #[inline]
+    fn slid_value(&self, [front, rest]: [&A::State; 2]) -> Result<A::Output, Fault> {
+        if A::RETRACTS {
+            return self.finish(rest);
+        }
+        let mut all = front.clone();
+        self.merge(&mut all, rest);
+        self.finish(&all)
     }
 }
 
@@ -77,34 +106,30 @@ macro_rules! tuples {
         impl<T, $($each: Aggregates<T>),*> Aggregates<T> for ($($each,)*) {
             type Output = ($($each::Output,)*);
             type State = ($($each::State,)*);
-            type Slider = ($($each::Slider,)*);
 
+            #[inline]
             fn blank(&self) -> Self::State {
                 ($(self.$at.blank(),)*)
             }
 
+            #[inline]
             fn include(&self, state: &mut Self::State, event: &T) {
                 $(self.$at.include(&mut state.$at, event);)*
             }
 
+            #[inline]
             fn value(&self, state: &Self::State) -> Result<Self::Output, Fault> {
                 Ok(($(self.$at.value(&state.$at)?,)*))
             }
 
-            fn slider(&self) -> Self::Slider {
-                ($(self.$at.slider(),)*)
+            #[inline(always)]
+            fn slide(&self, step: Slide, [front, rest]: [&mut Self::State; 2], part: &mut Self::State) {
+                $(self.$at.slide(step, [&mut front.$at, &mut rest.$at], &mut part.$at);)*
             }
 
-            fn slide_in(&self, slider: &mut Self::Slider, newest: Self::State) {
-                $(self.$at.slide_in(&mut slider.$at, newest.$at);)*
-            }
-
-            fn slide_out(&self, slider: &mut Self::Slider) {
-                $(self.$at.slide_out(&mut slider.$at);)*
-            }
-
-            fn slid_value(&self, slider: &Self::Slider) -> Result<Self::Output, Fault> {
-                Ok(($(self.$at.slid_value(&slider.$at)?,)*))
+            #[inline]
+            fn slid_value(&self, [front, rest]: [&Self::State; 2]) -> Result<Self::Output, Fault> {
+                Ok(($(self.$at.slid_value([&front.$at, &rest.$at])?,)*))
             }
         }
     };

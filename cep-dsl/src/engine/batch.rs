@@ -12,22 +12,85 @@ use crate::{Data, Fault, Timestamp};
 )]
 pub struct ProducerId(pub u32);
 
-/// An event with its place in its stream.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Timed<T> {
+/// An event's place in its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp {
     /// Its event time.
     pub time: Timestamp,
     /// Orders the events of one producer that have equal times.
     pub seq: u64,
-    /// The event.
-    pub value: T,
 }
 
-impl<T> Timed<T> {
-    /// An event that has yet to pass a [`Timeline`](super::Timeline).
+/// Events, and beside them their stamps. Most steps need only one of the two, and leave the other
+/// where it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rows<T> {
+    pub(crate) stamps: Vec<Stamp>,
+    pub(crate) values: Vec<T>,
+}
+
+impl<T> Default for Rows<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl<T> Rows<T> {
+    pub(crate) fn with_capacity(count: usize) -> Self {
+        Self { stamps: Vec::with_capacity(count), values: Vec::with_capacity(count) }
+    }
+
+    /// The stamp of each event.
+    pub fn stamps(&self) -> &[Stamp] {
+        &self.stamps
+    }
+
+    /// The events alone.
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
+    /// Adds an event.
     #[inline]
-    pub fn unstamped(value: T) -> Self {
-        Self { time: Timestamp::BEGINNING, seq: 0, value }
+    pub fn push(&mut self, stamp: Stamp, value: T) {
+        self.stamps.push(stamp);
+        self.values.push(value);
+    }
+
+    /// Moves the other's events to the end of these.
+    pub fn append(&mut self, other: &mut Self) {
+        self.stamps.append(&mut other.stamps);
+        self.values.append(&mut other.values);
+    }
+
+    pub(crate) fn reserve(&mut self, more: usize) {
+        self.stamps.reserve(more);
+        self.values.reserve(more);
+    }
+
+    pub(crate) fn map<U>(self, change: impl FnMut(T) -> U) -> Rows<U> {
+        Rows { stamps: self.stamps, values: self.values.into_iter().map(change).collect() }
+    }
+
+    /// Keeps the events that pass.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        const CHUNK: usize = 256;
+        let (mut passing, mut kept) = ([0_u8; CHUNK], 0);
+        for start in (0..self.values.len()).step_by(CHUNK) {
+            // Noting every place, and counting only some, leaves the processor no branch to guess.
+            let mut count = 0;
+            for (place, value) in self.values[start..].iter().take(CHUNK).enumerate() {
+                passing[count % CHUNK] = place as u8;
+                count += usize::from(keep(value));
+            }
+            for from in passing[..count].iter().map(|&place| start + usize::from(place)) {
+                self.values.swap(kept, from);
+                self.stamps[kept] = self.stamps[from];
+                kept += 1;
+            }
+        }
+        self.values.truncate(kept);
+        self.stamps.truncate(kept);
     }
 }
 
@@ -86,7 +149,7 @@ pub struct Batch {
     pub events: Events,
 }
 
-/// A `Vec<Timed<T>>` whose `T` only the operators know.
+/// A `Rows<T>` whose `T` only the operators know.
 pub struct Events(Box<dyn Erased>);
 
 /// Reads what [`Events::encode`] wrote for one type.
@@ -98,9 +161,9 @@ trait Erased: Any + Send {
     fn encode(&self) -> postcard::Result<Vec<u8>>;
 }
 
-impl<T: Data> Erased for Vec<Timed<T>> {
+impl<T: Data> Erased for Rows<T> {
     fn count(&self) -> usize {
-        self.len()
+        self.values.len()
     }
 
     fn copy(&self) -> Events {
@@ -114,7 +177,7 @@ impl<T: Data> Erased for Vec<Timed<T>> {
 
 impl Events {
     /// Hides the type.
-    pub fn new<T: Data>(events: Vec<Timed<T>>) -> Self {
+    pub fn new<T: Data>(events: Rows<T>) -> Self {
         Self(Box::new(events))
     }
 
@@ -122,7 +185,7 @@ impl Events {
     ///
     /// # Panics
     /// If it is not the type of the operator that made the batch.
-    pub fn into_vec<T: Data>(self) -> Vec<Timed<T>> {
+    pub fn into_rows<T: Data>(self) -> Rows<T> {
         *(self.0 as Box<dyn Any>)
             .downcast()
             .expect("the builder gives both ends of an edge one type")

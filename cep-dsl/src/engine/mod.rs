@@ -11,11 +11,11 @@ mod stateful;
 mod stateless;
 mod timeline;
 
-pub use batch::{Batch, Decoder, Events, Frontier, Header, ProducerId, Timed};
+pub use batch::{Batch, Decoder, Events, Frontier, Header, ProducerId, Rows, Stamp};
 pub(crate) use gather::Gather;
 pub(crate) use stateful::{Port, Stateful};
 pub(crate) use stateless::Stateless;
-pub use timeline::{Admitted, Timeline, Untimely};
+pub use timeline::{Admitted, Rejected, Timeline, Untimely};
 
 use crate::{Fault, KeyGroups, Timestamp};
 

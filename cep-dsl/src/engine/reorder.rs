@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::operator::{Arrival, Rank};
+use crate::arrival::{Arrival, Arrivals, Rank};
 
 /// Sorted runs of waiting events. A batch costs the same however many events wait.
 pub(super) struct Reorder<K, T> {
@@ -31,16 +31,18 @@ impl<K, T> Reorder<K, T> {
     /// Adds a batch, and returns in order all events before the frontier.
     pub fn exchange(
         &mut self,
-        mut batch: Vec<Arrival<K, T>>,
+        batch: Arrivals<K, T>,
         sorted: bool,
         frontier: Rank,
-    ) -> Vec<Arrival<K, T>> {
+    ) -> Arrivals<K, T> {
+        let last = batch.len().checked_sub(1);
+        if self.waiting == 0 && last.is_none_or(|last| sorted && batch.rank(last) < frontier) {
+            return batch;
+        }
+        let mut batch = Vec::from_iter(batch);
         if !sorted {
             // One producer's batch: time and number decide.
             batch.sort_by_key(|event| (event.time, event.seq));
-        }
-        if self.waiting == 0 && batch.last().is_none_or(|last| last.rank() < frontier) {
-            return batch;
         }
         self.add(batch);
 
@@ -55,7 +57,7 @@ impl<K, T> Reorder<K, T> {
             due.sort_by_key(turn);
         }
         self.waiting -= due.len();
-        due
+        due.into()
     }
 
     /// Adds events that are in order.

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::reorder::Reorder;
-use super::{Backlog, Batch, Events, Frontier, Header, ProducerId, Stage};
-use crate::operator::{Rank, Route};
+use super::{Backlog, Batch, Events, Frontier, Header, ProducerId, Rows, Stage, Stamp};
+use crate::arrival::{Rank, Route};
 use crate::plan::{Order, Wiring};
 use crate::table::{self, Sweeper, Table};
-use crate::{Arrival, Contract, Fault, KeyGroup, KeyGroups, Operator, Output, Span, Timestamp};
+use crate::{
+    Arrival, Arrivals, Contract, Fault, KeyGroup, KeyGroups, Operator, Output, Span, Timestamp,
+};
 
 /// Turns the events of one input into the operator's own type, with their keys.
-pub(crate) type Port<K, T> = Arc<dyn Fn(Events, Route) -> Vec<Arrival<K, T>> + Send + Sync>;
+pub(crate) type Port<K, T> = Arc<dyn Fn(Events, Route) -> Arrivals<K, T> + Send + Sync>;
 
 pub(crate) struct Stateful<O: Operator> {
     make: Arc<dyn Fn() -> O + Send + Sync>,
@@ -98,20 +100,20 @@ impl<O: Operator> Stateful<O> {
     /// Lanes give right answers only while no key is in two of them.
     fn check_owners(
         &mut self,
-        events: &[Arrival<O::Key, O::In>],
+        events: &Arrivals<O::Key, O::In>,
         header: &Header,
     ) -> Result<(), Fault> {
-        for event in events {
-            let new = (header.producer, event.time);
-            let (owner, last) = self.owners.entry(event.key.clone()).or_insert(new);
+        for (key, &Stamp { time, .. }) in events.keys.iter().zip(&events.stamps) {
+            let new = (header.producer, time);
+            let (owner, last) = self.owners.entry(key.clone()).or_insert(new);
             if *owner != header.producer {
                 return Err(Fault::new(format!(
-                    "time is kept per key, but producers {} and {} fired the same key at {last} and {}",
-                    owner.0, header.producer.0, event.time
+                    "time is kept per key, but producers {} and {} fired the same key at {last} and {time}",
+                    owner.0, header.producer.0
                 )));
             }
-            (*owner, *last) = (header.producer, event.time.max(*last));
-            self.owner_sweeper.touch(event.time);
+            (*owner, *last) = (header.producer, time.max(*last));
+            self.owner_sweeper.touch(time);
         }
         if let Some(lapsed) = self.owner_sweeper.lapsed(header.frontier.time) {
             table::prune(&mut self.owners, |(_, last)| *last > lapsed);
@@ -136,7 +138,7 @@ impl<O: Operator> Stage for Stateful<O> {
         let stream = self.wiring.streams[usize::from(path)];
         let route = Route { producer: header.producer, stream, path, port: port as u16 };
         let events = self.ports[port](events, route);
-        let (newest, count) = (events.last().map(|event| event.time), events.len());
+        let (newest, count) = (events.stamps.last().map(|stamp| stamp.time), events.len());
 
         let per_key = self.wiring.input_order == Order::PerKey;
         let eager = self.wiring.input_order == Order::Any;
@@ -154,7 +156,7 @@ impl<O: Operator> Stage for Stateful<O> {
         let due = if eager { events } else { lane.reorder.exchange(events, header.sorted, least) };
 
         let mut out = Output {
-            results: Vec::with_capacity(lane.last_output_len.min(due.len())),
+            results: Rows::with_capacity(lane.last_output_len.min(due.len())),
             next_seq: lane.next_seq,
             order_matters: wiring.output_order != Order::Any,
         };
@@ -164,7 +166,7 @@ impl<O: Operator> Stage for Stateful<O> {
         if now > Timestamp::BEGINNING {
             lane.operator.advance(now, &mut out)?;
         }
-        (lane.next_seq, lane.last_output_len) = (out.next_seq, out.results.len() * 5 / 4);
+        (lane.next_seq, lane.last_output_len) = (out.next_seq, out.results.values.len() * 5 / 4);
 
         let sorted = !eager && lag == Span::ZERO;
         let behind = |time| if time == Timestamp::END { time } else { time - lag };

@@ -1,6 +1,6 @@
 //! One producer's time: it stamps events, and picks out those that cannot be accepted.
 
-use super::{Frontier, ProducerId, Timed};
+use super::{Frontier, ProducerId, Rows, Stamp};
 use crate::source::ReadTimes;
 use crate::{Span, Timestamp, Timing};
 
@@ -31,14 +31,31 @@ pub enum Untimely {
     OutOfRange,
 }
 
-/// A batch as a [`Timeline`] has sorted it out.
+/// What a [`Timeline`] has made of a batch.
 pub struct Admitted<T> {
-    /// The accepted events, stamped, in firing order.
-    pub events: Vec<Timed<T>>,
-    /// Whether that is also their order in time.
+    /// Whether the accepted events are in order of time.
     pub sorted: bool,
-    /// The others, each stamped with the time that the producer had reached.
-    pub untimely: Vec<(Timed<T>, Untimely)>,
+    /// The others.
+    pub untimely: Vec<Rejected<T>>,
+}
+
+/// An event whose time is not acceptable.
+pub struct Rejected<T> {
+    /// The event.
+    pub event: T,
+    /// Its place among late events: it has the time that the producer had reached.
+    pub stamp: Stamp,
+    /// What is wrong with its time.
+    pub cause: Untimely,
+}
+
+impl<T> Rows<T> {
+    /// Events that have yet to pass a [`Timeline`], in place of these.
+    pub fn refill(&mut self, events: impl IntoIterator<Item = T>) {
+        self.stamps.clear();
+        self.values.clear();
+        self.values.extend(events);
+    }
 }
 
 /// The event time of one producer.
@@ -59,41 +76,39 @@ impl<T> Timeline<T> {
         Self::new(timing, None, start)
     }
 
-    /// Stamps events that are fired when the clock says `now`.
-    pub fn admit(&mut self, mut events: Vec<Timed<T>>, now: Timestamp) -> Admitted<T> {
+    /// Stamps events that are fired when the clock says `now`, and takes out the untimely ones.
+    pub fn admit(&mut self, rows: &mut Rows<T>, now: Timestamp) -> Admitted<T> {
+        let seqs = self.next_seq..self.next_seq + rows.values.len() as u64;
+        self.next_seq = seqs.end;
         let sorted = match &self.read_times {
-            Some(read_times) => read_times(&mut events),
+            Some(read_times) => read_times(rows, seqs.start),
             None => {
-                events.iter_mut().for_each(|event| event.time = now.max(self.reached));
+                let time = now.max(self.reached);
+                rows.stamps.extend(seqs.map(|seq| Stamp { time, seq }));
                 true
             }
         };
-        for (event, seq) in events.iter_mut().zip(self.next_seq..) {
-            event.seq = seq;
-        }
-        self.next_seq += events.len() as u64;
-
         let mut untimely = Vec::new();
-        let fine = |event: &Timed<T>| self.objection(event.time, now).is_none();
-        match (events.first(), events.last()) {
+        let fine = |stamp: &Stamp| self.objection(stamp.time, now).is_none();
+        match (rows.stamps.first(), rows.stamps.last()) {
             (Some(first), Some(last)) if sorted && fine(first) && fine(last) => {
                 self.mark(last.time - self.timing.tolerance());
             }
             _ => {
-                let mut objections = Vec::new();
-                let refused = events.extract_if(.., |event| {
-                    let objection = self.objection(event.time, now);
-                    match objection {
-                        None => self.mark(event.time - self.timing.tolerance()),
-                        Some(_) => event.time = self.reached.max(Timestamp::EARLIEST),
+                let Rows { stamps, values } =
+                    std::mem::replace(rows, Rows::with_capacity(rows.values.len()));
+                for (stamp, event) in stamps.into_iter().zip(values) {
+                    if let Some(cause) = self.objection(stamp.time, now) {
+                        let stamp = Stamp { time: self.reached.max(Timestamp::EARLIEST), ..stamp };
+                        untimely.push(Rejected { event, stamp, cause });
+                    } else {
+                        self.mark(stamp.time - self.timing.tolerance());
+                        rows.push(stamp, event);
                     }
-                    objections.extend(objection);
-                    objection.is_some()
-                });
-                untimely = refused.collect::<Vec<_>>().into_iter().zip(objections).collect();
+                }
             }
         }
-        Admitted { events, sorted, untimely }
+        Admitted { sorted, untimely }
     }
 
     #[inline]

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use crate::table::{self, Sweeper, Table};
 use crate::{
-    Arrival, Data, Either, Fault, Grouped, IntoSpan, Key, Keyed, Operator, Output, Query, Timestamp,
+    Arrival, Arrivals, Data, Either, Fault, Grouped, IntoSpan, Key, Keyed, Operator, Output, Query,
+    Timestamp,
 };
 
 impl<K: Key, L: Data> Keyed<K, L> {
@@ -51,7 +52,7 @@ impl<K: Key, L: Data, R: Data> Operator for Both<K, L, R> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<K, Either<L, R>>>,
+        events: Arrivals<K, Either<L, R>>,
         out: &mut Output<(L, R)>,
     ) -> Result<(), Fault> {
         for Arrival { time, key, value, .. } in events {

@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 
 use crate::table::{self, Sweeper, Table};
 use crate::{
-    Arrival, Data, Either, Fault, Grouped, IntoSpan, Key, Keyed, Operator, Output, Query, Span,
-    Timestamp,
+    Arrival, Arrivals, Data, Either, Fault, Grouped, IntoSpan, Key, Keyed, Operator, Output, Query,
+    Span, Timestamp,
 };
 
 impl<K: Key, L: Data> Keyed<K, L> {
     /// Pairs each event with the latest one before it in `values` that has its key, if there is
-    /// one. At equal times the value comes first. One value is kept for every key.
+    /// one. At equal times the value comes first, unless both are of one stream, whose order then
+    /// holds. One value is kept for every key.
     pub fn with_latest<S: Grouped<Key = K>>(&self, values: S) -> Query<(L, Option<S::Event>)> {
         self.enrich(&values.grouped(), None)
     }
@@ -48,7 +49,7 @@ impl<K: Key, T: Data, V: Data> Operator for Latest<K, T, V> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<K, Either<V, T>>>,
+        events: Arrivals<K, Either<V, T>>,
         out: &mut Output<Self::Out>,
     ) -> Result<(), Fault> {
         for Arrival { time, key, value, .. } in events {

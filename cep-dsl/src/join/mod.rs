@@ -250,13 +250,15 @@ impl<K: Key, L: Data, R: Data, X: Locator<K, L, R>, P: Predicate<L, R>>
     }
 }
 
+type Merged<L, R, Dropped, Places> = Flat<<(L, R) as Merge<Dropped, Places>>::Fields>;
+
 impl<L: Record, R: Record> Query<(L, R)> {
     /// Merges each pair into one record: the left fields, then the right ones less those named,
     /// as in `flat(fields!(player_id))`, so that a key appears once.
     pub fn flat<Dropped: Shared, Places>(
         &self,
         dropped: PhantomData<Dropped>,
-    ) -> Query<Flat<<(L, R) as Merge<Dropped, Places>>::Fields>>
+    ) -> Query<Merged<L, R, Dropped, Places>>
     where
         (L, R): Merge<Dropped, Places>,
     {

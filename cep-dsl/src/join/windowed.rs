@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::Predicate;
 use super::index::{Index, Locator};
 use super::store::{Entry, Retention, Store};
-use crate::{Arrival, Contract, Data, Either, Fault, Key, Operator, Output, Shared, Timestamp};
+use crate::{
+    Arrival, Arrivals, Contract, Data, Either, Fault, Key, Operator, Output, Shared, Timestamp,
+};
 
 pub(super) struct Rules<X, P, F> {
     pub windows: [Retention; 2],
@@ -137,7 +139,7 @@ where
 
     fn process(
         &mut self,
-        events: Vec<Arrival<K, Either<L, R>>>,
+        events: Arrivals<K, Either<L, R>>,
         out: &mut Output<Out>,
     ) -> Result<(), Fault> {
         let rules = self.rules.clone();

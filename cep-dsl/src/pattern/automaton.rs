@@ -153,12 +153,13 @@ pub(super) struct State {
 pub(super) struct Automaton {
     /// The first is the state before any event.
     pub states: Vec<State>,
-    transitions: Vec<Next>,
+    /// By state and step: where it leads, and what is listened for there.
+    transitions: Vec<(Next, u32)>,
     /// Every step, in the order of [`Shape::by_priority`], then `other`.
     pub priority: Vec<usize>,
     pub traits: Vec<Traits>,
     /// A step past the last, which every event of the key fits. It breaks strict contiguity.
-    pub other: usize,
+    other: usize,
 }
 
 impl Automaton {
@@ -168,6 +169,8 @@ impl Automaton {
         }
         let (other, mut priority) = (traits.len(), Vec::new());
         shape.by_priority(&mut priority);
+        // The event after a `not_next` must not fit it, whatever else it fits.
+        priority.sort_by_key(|&step| !(traits[step].strict && traits[step].negated));
         priority.push(other);
         let traits: Vec<_> = traits.iter().copied().chain([Traits::default()]).collect();
         let mask = |pick: fn(&Traits) -> bool| Self::mask_of(&traits, pick);
@@ -177,6 +180,10 @@ impl Automaton {
         let listens = |(rest, skipped): &(Shape, bool)| {
             let open = (0..other).filter(|&step| rest.after(step).is_some());
             open.fold(0, |bits, step| bits | 1 << step) & if *skipped { !strict } else { !0 }
+        };
+        let can_advance = |state: &(Shape, bool)| {
+            let mut heard = (0..other).filter(|step| listens(state) >> step & 1 == 1);
+            heard.any(|step| matches!(state.0.after(step), Some(Outcome::Remains(_))))
         };
         let mut pending = vec![(shape.clone(), false)];
         let mut numbers = HashMap::new();
@@ -200,9 +207,7 @@ impl Automaton {
                 transitions.push(match target {
                     Err(next) => next,
                     Ok(target) if target.0.may_end() && listens(&target) == 0 => Next::Match,
-                    Ok(target) if !target.0.may_end() && listens(&target) & !negated == 0 => {
-                        Next::Fail
-                    }
+                    Ok(target) if !target.0.may_end() && !can_advance(&target) => Next::Fail,
                     Ok(target) => Next::State(*numbers.entry(target).or_insert_with_key(|new| {
                         pending.push(new.clone());
                         pending.len() as u32 - 1
@@ -212,6 +217,9 @@ impl Automaton {
             let may_end = state.0.may_end();
             states.push(State { listens: heard, may_end, awaits_absence: heard & negated != 0 });
         }
+        let listened =
+            |next| if let Next::State(at) = next { states[at as usize].listens } else { 0 };
+        let transitions = transitions.into_iter().map(|next| (next, listened(next))).collect();
         Ok(Self { states, transitions, priority, traits, other })
     }
 
@@ -225,7 +233,7 @@ impl Automaton {
     }
 
     #[inline]
-    pub fn next(&self, state: u32, step: usize) -> Next {
+    pub fn next(&self, state: u32, step: usize) -> (Next, u32) {
         self.transitions[state as usize * (self.other + 1) + step]
     }
 

@@ -5,7 +5,9 @@
 //! matches. An event that fits both a repeated or optional step and the next goes to the next.
 
 mod automaton;
+mod book;
 mod capture;
+mod index;
 mod matcher;
 mod report;
 mod runs;
@@ -21,7 +23,8 @@ pub use report::Tally;
 pub use steps::{Start, Step, Steps};
 
 use self::automaton::{Automaton, Shape, Traits};
-use self::matcher::{Matcher, Rules};
+use self::book::Rules;
+use self::matcher::Matcher;
 use self::report::{Counts, Matches, Report, Timeouts};
 use self::steps::{Condition, Filter, Indexed, Test};
 use crate::keyed::Identity;
@@ -383,9 +386,8 @@ impl<K: Key, S: Steps<K>> Pattern<K, S> {
         };
         let flaw = compiled.as_ref().err().cloned();
         let steps = self.steps;
-        let rules =
-            compiled.map(|automaton| Rules { steps, automaton, within, skip, max_open, report });
-        let rules = rules.ok().map(Arc::new);
+        let rules = compiled.map(|automaton| Rules { steps, automaton, within, skip, max_open });
+        let rules = rules.ok().map(|rules| Arc::new((rules, report)));
         inputs.into_query("pattern", flaw, move || {
             Matcher::new(rules.clone().expect("a flawed query never starts"))
         })

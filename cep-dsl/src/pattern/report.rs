@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Skip;
+use super::book::Book;
 use super::capture::Captures;
-use super::runs::{Run, Slab};
+use super::runs::{Place, Run, Slab};
 use crate::table::{self, Sweeper, Table};
 use crate::{Data, Either, Fault, Key, Output, Shared, Span, Timestamp};
 
@@ -15,7 +16,7 @@ pub(super) enum Ending {
 }
 
 pub(super) struct Finished {
-    pub slot: u32,
+    pub place: Place,
     pub time: Timestamp,
     pub ending: Ending,
 }
@@ -87,12 +88,14 @@ pub(super) fn add_counts(a: u64, b: u64) -> Result<u64, Fault> {
     a.checked_add(b).ok_or_else(|| Fault::new("the number of matches does not fit in u64"))
 }
 
+/// The least first event that a skip rule still allows, and when that was settled.
+pub(super) type Floor = (u64, Timestamp);
+
 pub(super) struct Reporter<K> {
     skip: Option<Skip>,
     /// Results can leave out of order, so their numbers must give the order.
     numbered: bool,
-    /// For each key: the least first event that a skip rule still allows, and when it was set.
-    floors: Table<K, (u64, Timestamp)>,
+    floors: Table<K, Floor>,
     sweeper: Sweeper,
 }
 
@@ -101,79 +104,60 @@ impl<K: Key> Reporter<K> {
         Self { skip, numbered, floors: Table::default(), sweeper: Sweeper::lapsing(within) }
     }
 
-    /// Gives and frees runs that finished at the same moment.
-    #[inline]
+    /// Gives and frees the runs that have finished, all at the same moment.
+    #[inline(always)]
     pub fn report<C: Default, R: Report<K, C>>(
         &mut self,
         report: &R,
-        finished: &mut Vec<Finished>,
-        slab: &mut Slab<K, C>,
+        keys: &[K],
+        Book { finished, slab, .. }: &mut Book<C>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
-        if R::COUNTS {
-            Self::add_up(finished, slab)?;
-        } else if self.skip.is_some() {
-            finished.sort_by_key(|it| {
-                (slab.runs[it.slot as usize].first, slab.runs[it.slot as usize].id)
-            });
-            finished.retain(|it| {
-                let allowed = self.allows(&slab.runs[it.slot as usize], it.ending);
-                if !allowed {
-                    slab.remove(it.slot);
-                }
-                allowed
-            });
+        if R::COUNTS || self.skip.is_some() || out.order_matters() {
+            self.arrange(R::COUNTS, keys, finished, slab)?;
         }
-        if out.order_matters() && finished.len() > 1 {
-            finished.sort_by_key(|it| {
-                let run = &slab.runs[it.slot as usize];
-                (it.time, run.last, run.first, run.id)
-            });
-        }
-        for Finished { slot, time, ending } in finished.drain(..) {
-            let run = &slab.runs[slot as usize];
-            match report.result(ending, &run.key, &run.captures, run.note) {
+        while let Some(Finished { place, time, ending }) = finished.pop() {
+            let run = &slab[place];
+            match report.result(ending, &keys[run.key as usize], &run.captures, run.note) {
                 Some(result) if self.numbered => out.emit_numbered(time, order_of(run), result),
                 Some(result) => out.emit(time, result),
                 None => {}
             }
-            slab.remove(slot);
+            slab.remove(place);
         }
         Ok(())
     }
 
-    /// Leaves one run for each key and time, with the count of all.
-    fn add_up<C: Default>(
+    /// Leaves the runs that are to be given, the first at the end.
+    fn arrange<C: Default>(
+        &mut self,
+        counts: bool,
+        keys: &[K],
         finished: &mut Vec<Finished>,
-        slab: &mut Slab<K, C>,
+        slab: &mut Slab<C>,
     ) -> Result<(), Fault> {
-        let group = |it: &Finished, slab: &Slab<K, C>| {
-            (it.ending == Ending::Matched, it.time, slab.runs[it.slot as usize].key.clone())
-        };
-        finished.sort_by_cached_key(|it| group(it, slab));
-        let mut kept: Vec<Finished> = Vec::new();
-        for next in finished.drain(..) {
-            match kept.last() {
-                Some(last) if group(last, slab) == group(&next, slab) => {
-                    let Run { note: count, first, .. } = slab.runs[next.slot as usize];
-                    let sum = &mut slab.runs[last.slot as usize];
-                    (sum.note, sum.first) = (add_counts(sum.note, count)?, sum.first.min(first));
-                    sum.last = sum.first;
-                    slab.remove(next.slot);
+        if counts {
+            add_up(finished, slab)?;
+        } else if self.skip.is_some() {
+            finished.sort_by_key(|it| (slab[it.place].first, slab[it.place].id));
+            finished.retain(|it| {
+                let run = &slab[it.place];
+                let allowed = self.allows(&keys[run.key as usize], run, it.ending);
+                if !allowed {
+                    slab.remove(it.place);
                 }
-                _ => {
-                    let only = &mut slab.runs[next.slot as usize];
-                    only.last = only.first;
-                    kept.push(next);
-                }
-            }
+                allowed
+            });
         }
-        *finished = kept;
+        finished.sort_by_key(|it| {
+            let run = &slab[it.place];
+            std::cmp::Reverse((it.time, run.last, run.first, run.id))
+        });
         Ok(())
     }
 
-    fn allows<C>(&mut self, run: &Run<K, C>, ending: Ending) -> bool {
-        if self.floors.get(&run.key).is_some_and(|(floor, _)| run.first < *floor) {
+    fn allows<C>(&mut self, key: &K, run: &Run<C>, ending: Ending) -> bool {
+        if self.floors.get(key).is_some_and(|(floor, _)| run.first < *floor) {
             return false;
         }
         if ending == Ending::Matched {
@@ -182,7 +166,7 @@ impl<K: Key> Reporter<K> {
                 Some(Skip::ToNext) => run.first + 1,
                 _ => run.note,
             };
-            let held = self.floors.entry(run.key.clone()).or_insert((floor, run.last_time));
+            let held = self.floors.entry(key.clone()).or_insert((floor, run.last_time));
             *held = (held.0.max(floor), held.1.max(run.last_time));
             self.sweeper.touch(run.last_time);
         }
@@ -195,11 +179,11 @@ impl<K: Key> Reporter<K> {
         }
     }
 
-    pub fn release(&mut self, leaves: &dyn Fn(&K) -> bool) -> Vec<(K, (u64, Timestamp))> {
+    pub fn release(&mut self, leaves: &dyn Fn(&K) -> bool) -> Vec<(K, Floor)> {
         table::release(&mut self.floors, leaves)
     }
 
-    pub fn adopt(&mut self, floors: Vec<(K, (u64, Timestamp))>) {
+    pub fn adopt(&mut self, floors: Vec<(K, Floor)>) {
         floors.iter().for_each(|(_, (_, since))| self.sweeper.touch(*since));
         self.floors.extend(floors);
     }
@@ -209,9 +193,31 @@ impl<K: Key> Reporter<K> {
     }
 }
 
+/// Leaves one run for each key and time, with the count of all and the place of the earliest.
+fn add_up<C: Default>(finished: &mut Vec<Finished>, slab: &mut Slab<C>) -> Result<(), Fault> {
+    let group =
+        |it: &Finished, slab: &Slab<C>| (it.ending == Ending::Matched, it.time, slab[it.place].key);
+    finished.sort_by_key(|it| (group(it, slab), slab[it.place].first));
+    let mut kept: Vec<Finished> = Vec::new();
+    for next in finished.drain(..) {
+        match kept.last() {
+            Some(sum) if group(sum, slab) == group(&next, slab) => {
+                slab[sum.place].note = add_counts(slab[sum.place].note, slab[next.place].note)?;
+                slab.remove(next.place);
+            }
+            _ => {
+                slab[next.place].last = slab[next.place].first;
+                kept.push(next);
+            }
+        }
+    }
+    *finished = kept;
+    Ok(())
+}
+
 /// Orders matches of one time by last event, then first. Only matches of one time are compared, so
 /// the low bits of the last event's number are enough.
-fn order_of<K, C>(run: &Run<K, C>) -> u64 {
+fn order_of<C>(run: &Run<C>) -> u64 {
     const LENGTH: u64 = (1 << 20) - 1;
     run.last << 20 | (LENGTH - (run.last - run.first).min(LENGTH))
 }

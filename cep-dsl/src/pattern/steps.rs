@@ -56,6 +56,9 @@ impl<T, Prior: Filter<T>, F: Fn(&T) -> bool + Shared> Filter<T> for (Prior, F) {
 
 /// A test of an event against a match so far.
 pub trait Condition<T, C>: Shared {
+    /// Whether it has the two hashes.
+    const INDEXED: bool = false;
+
     fn holds(&self, event: &T, taken: &[T], earlier: &C) -> bool;
 
     /// A hash of what the event must have in common with a match; 0 if nothing.
@@ -76,6 +79,8 @@ impl<T, C> Condition<T, C> for () {
 }
 
 impl<T, C, A: Condition<T, C>, B: Condition<T, C>> Condition<T, C> for (A, B) {
+    const INDEXED: bool = A::INDEXED || B::INDEXED;
+
     #[inline]
     fn holds(&self, event: &T, taken: &[T], earlier: &C) -> bool {
         self.0.holds(event, taken, earlier) && self.1.holds(event, taken, earlier)
@@ -109,6 +114,8 @@ impl<T, C: Captures, F> Condition<T, C> for Indexed<F>
 where
     F: for<'a> Fn(Option<&'a T>, Option<C::SoFar<'a>>) -> u64 + Shared,
 {
+    const INDEXED: bool = true;
+
     fn holds(&self, _: &T, _: &[T], _: &C) -> bool {
         true
     }
@@ -130,6 +137,8 @@ pub trait Steps<K>: Shared {
     type Captures: Captures;
     #[doc(hidden)]
     const COUNT: usize;
+    #[doc(hidden)]
+    const INDEXED: bool;
 
     /// A bit for each step whose stream the event is from and whose filter it passes.
     #[doc(hidden)]
@@ -155,6 +164,7 @@ impl<K> Steps<K> for Start {
     type Event = NoEvent;
     type Captures = ();
     const COUNT: usize = 0;
+    const INDEXED: bool = false;
 
     fn fits(&self, _: u16, _: &impl Carrier) -> u32 {
         0
@@ -214,6 +224,7 @@ where
     type Event = Either<P::Event, T>;
     type Captures = (P::Captures, M::Slot<T>);
     const COUNT: usize = P::COUNT + 1;
+    const INDEXED: bool = P::INDEXED || C::INDEXED;
 
     #[inline(always)]
     fn fits(&self, port: u16, event: &impl Carrier) -> u32 {

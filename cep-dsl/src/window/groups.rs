@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::{Reducer, State, Summary, Window, count_flaw};
 use crate::aggregate::Aggregates;
 use crate::table::{self, Sweeper, Table};
-use crate::{Arrival, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp};
+use crate::{
+    Arrival, Arrivals, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp,
+};
 
 /// See [`every`].
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +65,7 @@ impl<R: Reducer> Operator for Fill<R> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<R::Key, R::In>>,
+        events: Arrivals<R::Key, R::In>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
         let fold = self.reducer.fold();

@@ -3,15 +3,16 @@
 //! Time is cut into slices wherever a window starts or ends. An event is added to one slice, and
 //! the windows share the slices, so a result costs the same however long the window is.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Reducer, Slider, State, Summary, Window};
-use crate::aggregate::Aggregates;
-use crate::table::{self, Table};
-use crate::{Arrival, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp};
+use super::slice::OpenSlice;
+use super::{Reducer, State, Summary, Window};
+use crate::aggregate::{Aggregates, Slide};
+use crate::slots::Slot;
+use crate::{Arrivals, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp};
 
 /// The most windows that one event may fall in.
 const MAX_OVERLAP: i64 = 1_000_000;
@@ -36,6 +37,12 @@ impl Hopping {
                 format!("{length} every {hop} puts an event in over {MAX_OVERLAP} windows")
             })
         })
+    }
+
+    /// Slices are folded in blocks of this length. Those are fixed in time, so the order in which
+    /// one key's floats are summed does not depend on other keys.
+    fn block(self) -> Span {
+        Span::micros((self.length.as_micros() / self.hop.as_micros()).max(1) * self.hop.as_micros())
     }
 
     fn slice_at(self, time: Timestamp) -> Slice {
@@ -66,8 +73,11 @@ impl Window for Hopping {
             reducer: reducer.clone(),
             window: self,
             slice: self.slice_at(Timestamp::EARLIEST - self.hop),
-            open: Table::default(),
-            closed: Vec::new(),
+            open: OpenSlice::default(),
+            closed: VecDeque::new(),
+            folded_until: Timestamp::BEGINNING,
+            sums: Vec::new(),
+            by_key: Vec::new(),
         })
     }
 }
@@ -76,135 +86,179 @@ struct Hop<R: Reducer> {
     reducer: Arc<R>,
     window: Hopping,
     slice: Slice,
-    /// The open slice of each key. Every event touches it, so it is kept apart and small.
-    open: Table<R::Key, Open<State<R>>>,
-    /// The earlier slices of each key, in the order of `open`.
-    closed: Vec<Closed<Slider<R>>>,
+    open: OpenSlice<R::Key, State<R>>,
+    /// The earlier slices by start, each with a part for every key that had events in it.
+    closed: VecDeque<(Timestamp, Vec<Part<State<R>>>)>,
+    folded_until: Timestamp,
+    /// By slot.
+    sums: Vec<Sums<State<R>>>,
+    /// The slots in order of their keys, if that matters.
+    by_key: Vec<Slot>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Open<S> {
-    state: S,
-    used: bool,
-}
+type Part<S> = (Slot, S);
 
 #[derive(Serialize, Deserialize)]
-struct Closed<S> {
-    slider: S,
-    starts: VecDeque<Timestamp>,
+struct Sums<S> {
+    states: [S; 2],
+    parts: u32,
+}
+
+/// All that is known of one key.
+#[derive(Serialize, Deserialize)]
+struct Held<K, S> {
+    key: K,
+    open: Option<S>,
+    sums: Sums<S>,
+    parts: Vec<(Timestamp, S)>,
 }
 
 impl<R: Reducer> Hop<R> {
+    fn make_room(&mut self) {
+        let fold = self.reducer.fold();
+        let blank = || Sums { states: [fold.blank(), fold.blank()], parts: 0 };
+        self.sums.resize_with(self.open.keys().len(), blank);
+    }
+
     fn close_slice(&mut self, out: &mut Output<R::Out>) -> Result<(), Fault> {
+        self.make_room();
         let (fold, slice) = (self.reducer.fold(), self.slice);
-        let (start, end) = (slice.end - self.window.length, slice.end);
-        let next_start = start + self.window.hop;
-        if slice.ends_window && out.order_matters() && !self.open.keys().is_sorted() {
-            let mut keys = self.drain();
-            keys.sort_by(|a, b| a.0.cmp(&b.0));
-            self.extend(keys);
-            return self.close_slice(out);
-        }
-        out.results.reserve(self.closed.len());
-        let mut idle = 0;
-        for ((key, open), closed) in self.open.iter_mut().zip(&mut self.closed) {
-            if std::mem::take(&mut open.used) {
-                fold.slide_in(&mut closed.slider, std::mem::replace(&mut open.state, fold.blank()));
-                closed.starts.push_back(slice.start);
-            }
-            if slice.ends_window && !closed.starts.is_empty() {
-                let value = fold.slid_value(&closed.slider)?;
-                self.reducer.report(Summary { key: key.clone(), start, end, value }, out);
-                while closed.starts.pop_front_if(|oldest| *oldest < next_start).is_some() {
-                    fold.slide_out(&mut closed.slider);
-                }
-            }
-            idle += usize::from(closed.starts.is_empty());
-        }
-        if 4 * idle > self.closed.len() {
-            let mut busy = self.closed.iter().map(|closed| !closed.starts.is_empty());
-            table::prune(&mut self.open, |_| busy.next() == Some(true));
-            self.closed.retain(|closed| !closed.starts.is_empty());
-            self.closed.shrink_to(self.open.capacity());
+        let mut parts = Vec::with_capacity(self.open.used().len());
+        self.open.close(fold, |slot, _, mut state| {
+            let sums = &mut self.sums[slot as usize];
+            fold.slide(Slide::Enter, sums.states.each_mut(), &mut state);
+            sums.parts += 1;
+            parts.push((slot, state));
+            Ok(())
+        })?;
+        if !parts.is_empty() {
+            self.closed.push_back((slice.start, parts));
         }
         self.slice = self.window.slice_at(slice.end);
+        if slice.ends_window {
+            let start = slice.end - self.window.length;
+            let active = self.report(start, out)?;
+            self.drop_before(start + self.window.hop);
+            if self.closed.is_empty() || self.sums.len() > 2 * active {
+                // Handing nothing over leaves out the keys that have no parts.
+                self.release(&|_| false);
+            }
+        }
         Ok(())
     }
 
-    fn drain(&mut self) -> Vec<Held<R>> {
-        let keys = self.open.drain(..).zip(self.closed.drain(..));
-        keys.map(|((key, open), closed)| (key, open, closed)).collect()
+    /// Gives a window's results, and returns how many there are.
+    fn report(&mut self, start: Timestamp, out: &mut Output<R::Out>) -> Result<usize, Fault> {
+        let (fold, keys, end) = (self.reducer.fold(), self.open.keys(), start + self.window.length);
+        if self.by_key.len() < keys.len() {
+            self.by_key.extend(self.by_key.len() as Slot..keys.len() as Slot);
+            if out.order_matters() {
+                self.by_key.sort_by_key(|&slot| &keys[slot as usize]);
+            }
+        }
+        out.results.reserve(keys.len());
+        let mut active = 0;
+        for slot in self.by_key.iter().map(|&slot| slot as usize) {
+            if self.sums[slot].parts > 0 {
+                let value = fold.slid_value(self.sums[slot].states.each_ref())?;
+                self.reducer.report(Summary { key: keys[slot].clone(), start, end, value }, out);
+                active += 1;
+            }
+        }
+        Ok(active)
     }
 
-    fn extend(&mut self, keys: Vec<Held<R>>) {
-        for (key, open, closed) in keys {
-            self.open.insert(key, open);
-            self.closed.push(closed);
+    fn drop_before(&mut self, next_start: Timestamp) {
+        let (fold, block) = (self.reducer.fold(), self.window.block());
+        let mut slide = |step, parts: &mut Vec<Part<State<R>>>| {
+            for (slot, part) in parts {
+                let sums = &mut self.sums[*slot as usize];
+                fold.slide(step, sums.states.each_mut(), part);
+                sums.parts -= u32::from(matches!(step, Slide::Leave));
+            }
+        };
+        let entered = next_start.just_before().floor(block) + block;
+        if self.folded_until < entered {
+            self.folded_until = entered;
+            let old = self.closed.partition_point(|(start, _)| *start < entered);
+            self.closed.range_mut(..old).rev().for_each(|(_, parts)| slide(Slide::Fold, parts));
+            self.closed.range_mut(old..).for_each(|(_, parts)| slide(Slide::Reset, parts));
+            self.closed.range_mut(old..).for_each(|(_, parts)| slide(Slide::Remain, parts));
+        }
+        while let Some((_, mut parts)) = self.closed.pop_front_if(|(start, _)| *start < next_start)
+        {
+            slide(Slide::Leave, &mut parts);
         }
     }
 }
-
-type Held<R> = (<R as Reducer>::Key, Open<State<R>>, Closed<Slider<R>>);
 
 impl<R: Reducer> Operator for Hop<R> {
     type Key = R::Key;
     type In = R::In;
     type Out = R::Out;
-    type State = (Slice, Vec<Held<R>>);
+    type State = (Slice, Timestamp, Vec<Held<R::Key, State<R>>>);
 
     fn process(
         &mut self,
-        events: Vec<Arrival<R::Key, R::In>>,
+        events: Arrivals<R::Key, R::In>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
-        let mut events = &events[..];
-        while let Some(first) = events.first() {
-            self.advance(first.time, out)?;
-            self.slice = self.window.slice_at(first.time);
-            let inside;
-            (inside, events) = events.split_at(events.partition_point(|e| e.time < self.slice.end));
-            if !self.slice.in_window {
-                continue;
-            }
-            let fold = self.reducer.fold();
-            for event in inside {
-                let index = self.open.get_index_of(&event.key).unwrap_or_else(|| {
-                    self.closed.push(Closed { slider: fold.slider(), starts: VecDeque::new() });
-                    let open = Open { state: fold.blank(), used: false };
-                    self.open.insert_full(event.key.clone(), open).0
-                });
-                let open = &mut self.open[index];
-                fold.include(&mut open.state, &event.value);
-                open.used = true;
+        let mut done = 0;
+        while let Some(next) = events.stamps.get(done) {
+            self.advance(next.time, out)?;
+            self.slice = self.window.slice_at(next.time);
+            let inside = done..events.first_from(done, self.slice.end);
+            done = inside.end;
+            if self.slice.in_window {
+                self.open.fill(self.reducer.fold(), &events, inside);
             }
         }
         Ok(())
     }
 
     fn advance(&mut self, now: Timestamp, out: &mut Output<R::Out>) -> Result<(), Fault> {
-        while self.slice.end <= now && !self.open.is_empty() {
+        while self.slice.end <= now && !self.open.keys().is_empty() {
             self.close_slice(out)?;
         }
         Ok(())
     }
 
     fn release(&mut self, leaves: &dyn Fn(&R::Key) -> bool) -> Self::State {
-        let busy = |(_, open, closed): &Held<R>| open.used || !closed.starts.is_empty();
-        let (leaving, staying) =
-            self.drain().into_iter().filter(busy).partition(|it| leaves(&it.0));
-        self.extend(staying);
-        (self.slice, leaving)
+        self.make_room();
+        let keys = std::mem::take(&mut self.open).into_keys().zip(std::mem::take(&mut self.sums));
+        let mut held: Vec<_> =
+            keys.map(|((key, open), sums)| Held { key, open, sums, parts: Vec::new() }).collect();
+        for (start, parts) in std::mem::take(&mut self.closed) {
+            parts
+                .into_iter()
+                .for_each(|(slot, part)| held[slot as usize].parts.push((start, part)));
+        }
+        held.retain(|it| it.open.is_some() || !it.parts.is_empty());
+        let (leaving, staying) = held.into_iter().partition(|it| leaves(&it.key));
+        self.by_key = Vec::new();
+        self.adopt((self.slice, self.folded_until, staying));
+        (self.slice, self.folded_until, leaving)
     }
 
-    fn adopt(&mut self, (slice, keys): Self::State) {
+    fn adopt(&mut self, (slice, folded_until, held): Self::State) {
         if slice.end > self.slice.end {
             self.slice = slice;
         }
-        self.extend(keys);
+        self.folded_until = self.folded_until.max(folded_until);
+        self.make_room();
+        let mut closed = BTreeMap::from_iter(self.closed.drain(..));
+        for Held { key, open, sums, parts } in held {
+            let slot = self.open.adopt(self.reducer.fold(), &key, open);
+            self.sums.push(sums);
+            parts
+                .into_iter()
+                .for_each(|(start, part)| closed.entry(start).or_default().push((slot, part)));
+        }
+        self.closed.extend(closed);
     }
 
     fn keys_held(&self) -> usize {
-        self.open.len()
+        self.open.keys().len()
     }
 
     fn contract(&self) -> Contract {

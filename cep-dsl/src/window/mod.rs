@@ -6,6 +6,7 @@
 mod groups;
 mod hopping;
 mod session;
+mod slice;
 mod sliding;
 mod tumbling;
 
@@ -56,7 +57,6 @@ pub trait Reducer: Shared {
 
 type Value<R> = <<R as Reducer>::Fold as Aggregates<<R as Reducer>::In>>::Output;
 type State<R> = <<R as Reducer>::Fold as Aggregates<<R as Reducer>::In>>::State;
-type Slider<R> = <<R as Reducer>::Fold as Aggregates<<R as Reducer>::In>>::Slider;
 
 struct Selecting<K, T, A, F> {
     fold: A,

@@ -8,7 +8,9 @@ use super::{Reducer, State, Summary, Window};
 use crate::agenda::Agenda;
 use crate::aggregate::Aggregates;
 use crate::table::{self, Table};
-use crate::{Arrival, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp};
+use crate::{
+    Arrival, Arrivals, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp,
+};
 
 /// See [`session`].
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +73,7 @@ impl<R: Reducer> Operator for Sessions<R> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<R::Key, R::In>>,
+        events: Arrivals<R::Key, R::In>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
         for Arrival { time, key, value, .. } in events {

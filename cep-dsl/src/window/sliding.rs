@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Reducer, Slider, Summary, Window, count_flaw};
-use crate::aggregate::Aggregates;
+use super::{Reducer, State, Summary, Window, count_flaw};
+use crate::aggregate::{Aggregates, Slide};
 use crate::table::{self, Sweeper, Table};
-use crate::{Arrival, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp};
+use crate::{
+    Arrival, Arrivals, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Span, Timestamp,
+};
 
 /// See [`sliding`].
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +69,7 @@ impl Reach {
         flaw: Option<String>,
     ) -> Query<R::Out> {
         let reducer = Arc::new(reducer);
-        stream.inputs().into_query("window", flaw, move || Slide {
+        stream.inputs().into_query("window", flaw, move || Slider {
             reducer: reducer.clone(),
             reach: self,
             cells: Table::default(),
@@ -76,51 +78,72 @@ impl Reach {
     }
 }
 
-struct Slide<R: Reducer> {
+struct Slider<R: Reducer> {
     reducer: Arc<R>,
     reach: Reach,
-    cells: Table<R::Key, Cell<Slider<R>>>,
+    cells: Table<R::Key, Cell<State<R>>>,
     sweeper: Sweeper,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Cell<S> {
-    slider: S,
-    times: VecDeque<Timestamp>,
+    sums: [S; 2],
+    /// One for each event, of which the first `folded` are old.
+    parts: VecDeque<(Timestamp, S)>,
+    folded: usize,
 }
 
-impl<R: Reducer> Operator for Slide<R> {
+impl<S> Cell<S> {
+    fn newest(&self) -> Option<Timestamp> {
+        self.parts.back().map(|(time, _)| *time)
+    }
+
+    fn drop_oldest<T>(&mut self, fold: &impl Aggregates<T, State = S>) {
+        if self.folded == 0 {
+            for (_, part) in self.parts.iter_mut().rev() {
+                fold.slide(Slide::Fold, self.sums.each_mut(), part);
+            }
+            self.folded = self.parts.len();
+        }
+        if let Some((_, mut oldest)) = self.parts.pop_front() {
+            fold.slide(Slide::Leave, self.sums.each_mut(), &mut oldest);
+            self.folded -= 1;
+        }
+    }
+}
+
+impl<R: Reducer> Operator for Slider<R> {
     type Key = R::Key;
     type In = R::In;
     type Out = R::Out;
-    type State = Vec<(R::Key, Cell<Slider<R>>)>;
+    type State = Vec<(R::Key, Cell<State<R>>)>;
 
     fn process(
         &mut self,
-        events: Vec<Arrival<R::Key, R::In>>,
+        events: Arrivals<R::Key, R::In>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
         let (fold, reach) = (self.reducer.fold(), self.reach);
-        let blank = || Cell { slider: fold.slider(), times: VecDeque::new() };
+        let blank =
+            || Cell { sums: [fold.blank(), fold.blank()], parts: VecDeque::new(), folded: 0 };
         for Arrival { time, key, value, .. } in events {
             let cell = self.cells.entry(key.clone()).or_insert_with(blank);
             let end = time + Span::TICK;
-            let lapsed = cell.times.back().is_some_and(|last| self.sweeper.has_lapsed(*last, time));
+            let lapsed = cell.newest().is_some_and(|last| self.sweeper.has_lapsed(last, time));
             let earliest = reach.length.map_or(Timestamp::BEGINNING, |length| end - length);
-            while let Some(&oldest) = cell.times.front()
-                && (lapsed || oldest < earliest || cell.times.len() >= reach.count)
+            while let Some(&(oldest, _)) = cell.parts.front()
+                && (lapsed || oldest < earliest || cell.parts.len() >= reach.count)
             {
-                cell.times.pop_front();
-                fold.slide_out(&mut cell.slider);
+                cell.drop_oldest(fold);
             }
             let mut part = fold.blank();
             fold.include(&mut part, &value);
-            fold.slide_in(&mut cell.slider, part);
-            cell.times.push_back(time);
+            fold.slide(Slide::Enter, cell.sums.each_mut(), &mut part);
+            cell.parts.push_back((time, part));
             self.sweeper.touch(time);
 
-            let start = if reach.length.is_some() { earliest } else { cell.times[0] };
-            let value = fold.slid_value(&cell.slider)?;
+            let start = if reach.length.is_some() { earliest } else { cell.parts[0].0 };
+            let value = fold.slid_value(cell.sums.each_ref())?;
             self.reducer.report(Summary { key, start, end, value }, out);
         }
         Ok(())
@@ -128,7 +151,7 @@ impl<R: Reducer> Operator for Slide<R> {
 
     fn advance(&mut self, now: Timestamp, _: &mut Output<R::Out>) -> Result<(), Fault> {
         if let Some(lapsed) = self.sweeper.lapsed(now) {
-            table::prune(&mut self.cells, |cell| cell.times.back() > Some(&lapsed));
+            table::prune(&mut self.cells, |cell| cell.newest() > Some(lapsed));
         }
         Ok(())
     }
@@ -138,8 +161,8 @@ impl<R: Reducer> Operator for Slide<R> {
     }
 
     fn adopt(&mut self, cells: Self::State) {
-        let newest = cells.iter().filter_map(|(_, cell)| cell.times.back());
-        newest.for_each(|&time| self.sweeper.touch(time));
+        let newest = cells.iter().filter_map(|(_, cell)| cell.newest());
+        newest.for_each(|time| self.sweeper.touch(time));
         self.cells.extend(cells);
     }
 

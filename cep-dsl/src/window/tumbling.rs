@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use chrono::{NaiveDate, NaiveTime, TimeDelta, TimeZone};
 
+use super::slice::OpenSlice;
 use super::{Reducer, State, Summary, Window};
 use crate::aggregate::Aggregates;
-use crate::table::{self, Table};
 use crate::{
-    Arrival, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Shared, Span, Timestamp,
+    Arrivals, Contract, Fault, IntoSpan, Keyed, Operator, Output, Query, Shared, Span, Timestamp,
 };
 
 /// See [`tumbling`].
@@ -73,8 +73,7 @@ fn build<R: Reducer>(
         longest,
         start: Timestamp::BEGINNING,
         end: Timestamp::BEGINNING,
-        cells: Table::default(),
-        used: Vec::new(),
+        open: OpenSlice::default(),
     })
 }
 
@@ -85,54 +84,26 @@ struct Tumble<R: Reducer> {
     longest: Span,
     start: Timestamp,
     end: Timestamp,
-    /// Keys stay from one window to the next while most return, which spares inserting them again.
-    cells: Table<R::Key, Cell<State<R>>>,
-    /// The cells that hold events of the open window.
-    used: Vec<u32>,
-}
-
-struct Cell<S> {
-    state: S,
-    used: bool,
+    open: OpenSlice<R::Key, State<R>>,
 }
 
 impl<R: Reducer> Tumble<R> {
-    /// Adds events of the open window.
-    fn fill(&mut self, events: &[Arrival<R::Key, R::In>]) {
-        let fold = self.reducer.fold();
-        let mut used = self.used.len();
-        self.used.resize(used + events.len(), 0);
-        for event in events {
-            let index = self.cells.get_index_of(&event.key).unwrap_or_else(|| {
-                let cell = Cell { state: fold.blank(), used: false };
-                self.cells.insert_full(event.key.clone(), cell).0
-            });
-            let cell = &mut self.cells[index];
-            fold.include(&mut cell.state, &event.value);
-            // Written either way: whether a key is new to the window is a coin toss.
-            self.used[used] = index as u32;
-            used += usize::from(!std::mem::replace(&mut cell.used, true));
-        }
-        self.used.truncate(used);
-    }
-
     fn close(&mut self, out: &mut Output<R::Out>) -> Result<(), Fault> {
-        if out.order_matters() {
-            let key = |index: u32| self.cells.get_index(index as usize).map(|(key, _)| key);
-            self.used.sort_unstable_by(|&a, &b| key(a).cmp(&key(b)));
-        }
         let (fold, start, end) = (self.reducer.fold(), self.start, self.end);
-        out.results.reserve(self.used.len());
-        for &index in &self.used {
-            let (key, cell) = self.cells.get_index_mut(index as usize).expect("it is in use");
-            let value = fold.value(&cell.state)?;
-            *cell = Cell { state: fold.blank(), used: false };
+        let active = self.open.used().len();
+        if out.order_matters() {
+            self.open.sort_used();
+        }
+        out.results.reserve(active);
+        self.open.close(fold, |_, key, state| {
+            let value = fold.value(&state)?;
             self.reducer.report(Summary { key: key.clone(), start, end, value }, out);
+            Ok(())
+        })?;
+        // Keys stay from one window to the next while most return, which spares inserting them.
+        if self.open.keys().len() > 4 * active {
+            self.open = OpenSlice::default();
         }
-        if self.cells.len() > 4 * self.used.len() {
-            self.cells = Table::default();
-        }
-        self.used.clear();
         Ok(())
     }
 }
@@ -145,46 +116,48 @@ impl<R: Reducer> Operator for Tumble<R> {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<R::Key, R::In>>,
+        events: Arrivals<R::Key, R::In>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
-        let mut events = &events[..];
-        while let Some(first) = events.first() {
-            if first.time >= self.end {
+        let mut done = 0;
+        while let Some(next) = events.stamps.get(done) {
+            if next.time >= self.end {
                 self.close(out)?;
-                (self.start, self.end) = (self.calendar)(first.time);
+                (self.start, self.end) = (self.calendar)(next.time);
             }
-            let (inside, later) = events.split_at(events.partition_point(|e| e.time < self.end));
-            self.fill(inside);
-            events = later;
+            let inside = done..events.first_from(done, self.end);
+            done = inside.end;
+            self.open.fill(self.reducer.fold(), &events, inside);
         }
         Ok(())
     }
 
     fn advance(&mut self, now: Timestamp, out: &mut Output<R::Out>) -> Result<(), Fault> {
-        if now >= self.end && !self.cells.is_empty() {
+        if now >= self.end && !self.open.keys().is_empty() {
             self.close(out)?;
-            (self.cells, self.used) = Default::default();
+            self.open = OpenSlice::default();
         }
         Ok(())
     }
 
     fn release(&mut self, leaves: &dyn Fn(&R::Key) -> bool) -> Self::State {
-        self.cells.retain(|_, cell| cell.used);
-        let leaving = table::release(&mut self.cells, leaves).into_iter();
-        self.used = (0..self.cells.len() as u32).collect();
-        (self.start, self.end, leaving.map(|(key, cell)| (key, cell.state)).collect())
+        let states = std::mem::take(&mut self.open)
+            .into_keys()
+            .filter_map(|(key, state)| Some((key, state?)));
+        let (leaving, staying) = states.partition(|(key, _)| leaves(key));
+        self.adopt((self.start, self.end, staying));
+        (self.start, self.end, leaving)
     }
 
     fn adopt(&mut self, (start, end, states): Self::State) {
         (self.start, self.end) = (self.start.max(start), self.end.max(end));
         for (key, state) in states {
-            self.used.push(self.cells.insert_full(key, Cell { state, used: true }).0 as u32);
+            self.open.adopt(self.reducer.fold(), &key, Some(state));
         }
     }
 
     fn keys_held(&self) -> usize {
-        self.cells.len()
+        self.open.keys().len()
     }
 
     fn contract(&self) -> Contract {

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use cep_dsl::engine::{Batch, Events, Frontier, Header, ProducerId, Timed, Timeline, Untimely};
+use cep_dsl::engine::{
+    Batch, Events, Frontier, Header, ProducerId, Rejected, Rows, Timeline, Untimely,
+};
 use cep_dsl::{Data, OperatorId, SourceInfo, Timestamp, Timing};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -84,7 +86,7 @@ pub(super) struct State<T> {
     feeds: Vec<Feed<T>>,
     pub late: u64,
     /// An empty buffer, so that firing one event allocates nothing.
-    pub spare: Vec<Timed<T>>,
+    pub spare: Rows<T>,
 }
 
 struct Feed<T> {
@@ -98,7 +100,7 @@ struct Feed<T> {
 }
 
 struct Unsent<T> {
-    events: Vec<Timed<T>>,
+    events: Rows<T>,
     sorted: bool,
     frontier: Frontier,
     fired: Moment,
@@ -112,7 +114,8 @@ impl<T> Feed<T> {
 
 impl<T: Data> Core<T> {
     pub fn new(about: About, timeline: Timeline<T>, clock: Arc<Clock>, limits: Limits) -> Self {
-        let state = Mutex::new(State { timeline, feeds: Vec::new(), late: 0, spare: Vec::new() });
+        let state =
+            Mutex::new(State { timeline, feeds: Vec::new(), late: 0, spare: Rows::default() });
         Self { about, limits, state, room: Notify::new(), clock }
     }
 
@@ -150,23 +153,23 @@ impl<T: Data> Core<T> {
     pub fn accept(
         &self,
         state: &mut State<T>,
-        events: Vec<Timed<T>>,
+        mut timely: Rows<T>,
         refused: &mut Vec<Refused<T>>,
     ) -> Option<Timestamp> {
-        let admitted = state.timeline.admit(events, self.now());
+        let admitted = state.timeline.admit(&mut timely, self.now());
         let reads_late = state.feeds.iter().any(|feed| feed.reads_late && !feed.sealed);
-        let mut late = Vec::new();
-        for (event, cause) in admitted.untimely {
+        let mut late = Rows::default();
+        for Rejected { event, stamp, cause } in admitted.untimely {
             let is_late = matches!(cause, Untimely::Late { .. });
             state.late += u64::from(is_late);
             if is_late && reads_late {
-                late.push(event);
+                late.push(stamp, event);
             } else {
-                refused.push(Refused { event: event.value, cause: cause.into() });
+                refused.push(Refused { event, cause: cause.into() });
             }
         }
-        let time = admitted.events.last().or(late.last()).map(|event| event.time);
-        let (mut timely, frontier) = (admitted.events, state.timeline.frontier(self.about.id));
+        let time = timely.stamps().last().or(late.stamps().last()).map(|stamp| stamp.time);
+        let frontier = state.timeline.frontier(self.about.id);
         let last_reader = state.feeds.iter().rposition(|feed| !feed.reads_late && !feed.sealed);
         for (index, feed) in state.feeds.iter_mut().enumerate().filter(|(_, feed)| !feed.sealed) {
             if feed.reads_late {
@@ -177,27 +180,22 @@ impl<T: Data> Core<T> {
                 self.queue(feed, &mut timely.clone(), admitted.sorted, frontier);
             }
         }
-        timely.clear();
+        timely.refill([]);
         state.spare = timely;
         time
     }
 
     /// Batches form only here, when events come faster than the worker takes them.
-    fn queue(
-        &self,
-        feed: &mut Feed<T>,
-        events: &mut Vec<Timed<T>>,
-        sorted: bool,
-        frontier: Frontier,
-    ) {
-        feed.events += events.len();
+    fn queue(&self, feed: &mut Feed<T>, events: &mut Rows<T>, sorted: bool, frontier: Frontier) {
+        let count = events.stamps().len();
+        feed.events += count;
         match feed.batches.back_mut() {
             // Closing stays apart, as a mark before it lets timers fire that closing does not.
             Some(last)
-                if last.events.len() + events.len() <= self.limits.batch
+                if last.events.stamps().len() + count <= self.limits.batch
                     && frontier.time != Timestamp::END =>
             {
-                let seam = last.events.last().zip(events.first());
+                let seam = last.events.stamps().last().zip(events.stamps().first());
                 last.sorted &= sorted && seam.is_none_or(|(old, new)| old.time <= new.time);
                 last.frontier = frontier;
                 last.events.append(events);
@@ -223,7 +221,7 @@ impl<T: Data> Core<T> {
     }
 
     fn pass_time(&self, feed: &mut Feed<T>, timeline: &Timeline<T>) {
-        self.queue(feed, &mut Vec::new(), true, timeline.frontier(self.about.id));
+        self.queue(feed, &mut Rows::default(), true, timeline.frontier(self.about.id));
     }
 }
 
@@ -239,7 +237,7 @@ impl<T: Data> AnyProducer for Core<T> {
                 return None;
             };
             let was_full = feed.events >= self.limits.producer_queue;
-            feed.events -= events.len();
+            feed.events -= events.stamps().len();
             if was_full {
                 self.room.notify_waiters();
             }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use cep_dsl::engine::{ProducerId, Timed};
+use cep_dsl::engine::{ProducerId, Rows};
 use cep_dsl::{Data, Timestamp};
 use futures::{Stream, StreamExt};
 
@@ -43,7 +43,7 @@ impl<T: Data> Producer<T> {
             return Err(Refused { event, cause });
         }
         let (mut events, mut refused) = (std::mem::take(&mut state.spare), Vec::new());
-        events.push(Timed::unstamped(event));
+        events.refill([event]);
         let time = self.0.accept(state, events, &mut refused);
         time.ok_or_else(|| refused.swap_remove(0))
     }
@@ -59,13 +59,13 @@ impl<T: Data> Producer<T> {
         let (mut events, mut refused) = (events.into_iter(), Vec::new());
         while events.len() > 0 {
             let mut obstacle = self.room().await.err();
-            let batch: Vec<_> =
-                events.by_ref().take(self.0.limits.batch).map(Timed::unstamped).collect();
+            let mut batch = Rows::default();
+            batch.refill(events.by_ref().take(self.0.limits.batch));
             let state = &mut *self.0.state.lock();
             // Another task may have taken the room. Going over by a batch keeps this cancel-safe.
             obstacle = obstacle.or(self.0.obstacle(state).filter(|cause| *cause != Refusal::Full));
             if let Some(cause) = obstacle {
-                let unfired = batch.into_iter().map(|event| event.value).chain(events.by_ref());
+                let unfired = batch.into_values().into_iter().chain(events.by_ref());
                 refused.extend(unfired.map(|event| Refused { event, cause: cause.clone() }));
                 break;
             }

@@ -94,10 +94,10 @@ impl<T: Data> Running<T> {
                 if worker_waits {
                     query.tell(query.consumer, Message::Resume);
                 }
-                let mut results = delivery.events.into_vec::<T>();
+                let mut results = delivery.events.into_rows::<T>().into_values();
                 results.drain(..delivery.skipped);
                 query.monitor.lock().delivered(delivery.cause, results.len(), now);
-                Some(Ok(results.into_iter().map(|result| result.value).collect()))
+                Some(Ok(results))
             }
             Taken::End(outcome) => {
                 let is_news = !std::mem::replace(&mut self.ended, true);

@@ -1,0 +1,71 @@
+//! Numbers for keys, so that state can lie in plain arrays.
+
+use std::collections::HashMap;
+
+use foldhash::fast::RandomState;
+
+use crate::Key;
+
+/// A key's number. Keys are numbered from 0 as they are first seen.
+pub(crate) type Slot = u32;
+
+/// The table holds only numbers and so stays in cache, and a batch's lookups overlap since none
+/// depends on another. Its hash is seeded at random, against colliding keys.
+pub(crate) struct Slots<K> {
+    by_key: HashMap<K, Slot, RandomState>,
+    keys: Vec<K>,
+}
+
+impl<K> Default for Slots<K> {
+    fn default() -> Self {
+        Self { by_key: HashMap::default(), keys: Vec::new() }
+    }
+}
+
+impl<K: Key> Slots<K> {
+    #[inline]
+    pub fn find(&self, key: &K) -> Option<Slot> {
+        self.by_key.get(key).copied()
+    }
+
+    #[inline]
+    pub fn find_or_add(&mut self, key: &K) -> Slot {
+        self.find(key).unwrap_or_else(|| self.add(key))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, key: &K) -> Slot {
+        let slot = Slot::try_from(self.keys.len()).expect("an operator holds under 2^32 keys");
+        self.by_key.insert(key.clone(), slot);
+        self.keys.push(key.clone());
+        slot
+    }
+
+    /// By slot.
+    pub fn keys(&self) -> &[K] {
+        &self.keys
+    }
+
+    pub fn into_keys(self) -> Vec<K> {
+        self.keys
+    }
+}
+
+/// Starts loading a value into the processor's cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>().min(256)).step_by(64).chain([size_of::<T>().saturating_sub(1)])
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
+        // SAFETY: the instruction needs only SSE, which every x86-64 processor has, and it never
+        // faults or changes memory.
+        #[allow(unsafe_code, reason = "patterns run about a third faster with it")]
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(line);
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
