@@ -1,5 +1,6 @@
 //! What the macros expand to. Nothing here is for direct use.
 
+use std::convert::Infallible;
 use std::hash::Hash;
 use std::marker::PhantomData;
 
@@ -8,7 +9,7 @@ pub use frunk;
 use crate::flat::{Merge, Positional};
 use crate::pattern::index_hash;
 use crate::window::Windowed;
-use crate::{Data, Flat, Key, Keyed, Query, Record, Shared, Timestamp};
+use crate::{Data, Flat, Key, Keyed, Position, Query, Record, Shared, Timestamp};
 
 /// Borrows a `Source` or a `Query` as a query.
 #[diagnostic::on_unimplemented(
@@ -16,24 +17,27 @@ use crate::{Data, Flat, Key, Keyed, Query, Record, Shared, Timestamp};
     label = "expected a `Source` or a `Query`"
 )]
 pub trait Stream {
-    type Event: Data;
+    type Event;
     fn query(&self) -> Query<Self::Event>;
 }
 
-impl<T: Data> Stream for Query<T> {
+#[diagnostic::do_not_recommend]
+impl<T> Stream for Query<T> {
     type Event = T;
     fn query(&self) -> Query<T> {
         self.clone()
     }
 }
 
-impl<T: Data> Stream for crate::Source<T> {
+#[diagnostic::do_not_recommend]
+impl<T> Stream for crate::Source<T> {
     type Event = T;
     fn query(&self) -> Query<T> {
         Query::clone(self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Stream> Stream for &S {
     type Event = S::Event;
     fn query(&self) -> Query<S::Event> {
@@ -46,13 +50,106 @@ pub fn of_events<K, T, W, V, F: Fn(&T) -> V>(_: &Windowed<K, T, W>, value: F) ->
     value
 }
 
+/// [`Key`], checked so that a mistake gives one error. With two impls to choose from and neither
+/// fitting, the compiler leaves `Checked` unknown, and has nothing to object to in later calls.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a key",
+    label = "must be `Clone + Eq + Ord + Hash + Serialize + Deserialize`",
+    note = "a float has no exact equality: round it to an integer first"
+)]
+pub trait UsableKey<Choice> {
+    type Checked;
+    fn checked(&self) -> Self::Checked;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: Key> UsableKey<()> for K {
+    type Checked = K;
+    #[inline]
+    fn checked(&self) -> K {
+        self.clone()
+    }
+}
+
+/// Has no implementations.
+pub trait Nothing {
+    fn absurd<T>(self) -> T;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K: Nothing> UsableKey<Infallible> for K {
+    type Checked = ();
+    fn checked(&self) {}
+}
+
+/// A copy of one part of a key.
+#[inline]
+pub fn key<Choice, K: UsableKey<Choice>>(part: &K) -> K::Checked {
+    part.checked()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "keys of different types cannot be compared: `{Self}` and `{Other}`",
+    label = "this key is `{Other}`, but the first is `{Self}`",
+    note = "check that these are the fields you meant, or convert one of them"
+)]
+pub trait SameKey<Other, Choice> {
+    fn same(other: Other) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K> SameKey<K, ()> for K {
+    #[inline]
+    fn same(other: K) -> K {
+        other
+    }
+}
+
+/// Keeps the compiler from assuming the second key's type before it has read that key.
+#[diagnostic::do_not_recommend]
+impl<K, Other: Nothing> SameKey<Other, Infallible> for K {
+    fn same(other: Other) -> K {
+        other.absurd()
+    }
+}
+
 /// Groups a stream by the same type of key as another.
-pub fn by_like<K: Key, L, R: Data>(
+pub fn by_like<K: Key + SameKey<Other, Choice>, Other, Choice, L, R: Data>(
     _: &Keyed<K, L>,
     right: &Query<R>,
-    key: impl Fn(&R) -> K + Shared,
+    key: impl Fn(&R) -> Other + Shared,
 ) -> Keyed<K, R> {
-    right.by(key)
+    right.by(move |event| K::same(key(event)))
+}
+
+/// Compiles only for a type that can flow through a query.
+pub const fn require_data<T: Data>() {}
+
+#[diagnostic::on_unimplemented(
+    message = "`or` needs streams of one type, but these carry `{T}` and `{Self}`",
+    label = "this one carries `{Self}`",
+    note = "to keep both types, write `either` in place of `or`"
+)]
+pub trait SameEvents<T>: Sized {
+    fn same(stream: Query<Self>) -> Query<T>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> SameEvents<T> for T {
+    fn same(stream: Query<T>) -> Query<T> {
+        stream
+    }
+}
+
+/// [`Query::or`], with an error that names `either`.
+pub fn or<T: Data, U: SameEvents<T>>(left: &Query<T>, right: Query<U>) -> Query<T> {
+    left.or(U::same(right))
+}
+
+/// An operand of `distance`. A plain `from` would draw a lint where it is a `Position` already.
+#[inline]
+pub fn position(place: impl Into<Position>) -> Position {
+    place.into()
 }
 
 /// The results of `select each`.

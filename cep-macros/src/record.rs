@@ -12,10 +12,14 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         let cause = "a record is a struct; an enum needs only `Clone, Serialize, Deserialize`";
         return Err(Error::new(input.ident.span(), cause));
     };
-    if input.generics.params.iter().next().is_some() {
-        input.generics.make_where_clause().predicates.push(parse_quote!(Self: ::qcep::Data));
+    if let Some(misplaced) = input.attrs.iter().find(|it| it.path().is_ident("record")) {
+        return Err(Error::new_spanned(misplaced, "put this on the field that holds the time"));
     }
+    // The binder keeps the compiler from reporting each missing derive apart; `check` reports once.
+    input.generics.make_where_clause().predicates.push(parse_quote!(for<'any> Self: ::qcep::Data));
     let (name, frunk) = (&input.ident, quote!(::qcep::support::frunk));
+    let check = (input.generics.params.is_empty())
+        .then(|| quote!(const _: () = ::qcep::support::require_data::<#name>();));
     let (parameters, arguments, bounds) = input.generics.split_for_impl();
     let members: Vec<_> = data.fields.members().collect();
     let labels = members.iter().map(label::of);
@@ -51,6 +55,7 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
             }
         }
         #event_time
+        #check
     })
 }
 

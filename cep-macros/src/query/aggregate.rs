@@ -2,16 +2,16 @@
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
+use syn::parse::ParseStream;
 use syn::spanned::Spanned;
-use syn::{Expr, Index, Result, Token};
+use syn::{Expr, Index, Result};
 
 use super::flow::Flow;
-use super::row::{Row, hidden};
+use super::row::{Row, hidden, hidden_at};
 use super::tokens::{self, continues_path, expect, mention};
 use super::units;
 
+const MAX_AGGREGATES: usize = 12;
 const OF_A_VALUE: &[&str] =
     &["sum", "avg", "min", "max", "first", "last", "distinct", "variance", "sample_variance"];
 
@@ -22,10 +22,15 @@ pub fn select(flow: &Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
         test = Some(found.extract(tokens::expression(input)?)?);
         expect(input, "select")?;
     }
-    let result = found.extract(tokens::expression(input)?)?;
-    let at = result.span();
+    let each = tokens::eat_each(input);
+    let result = tokens::expression(input)?;
+    let (at, mut result) = (result.span(), found.extract(result)?);
+    if each {
+        result = quote_spanned!(at=> ::qcep::support::collect(#result));
+    }
+    let option = quote!(::core::option::Option);
     let mut body = match &test {
-        Some(test) => quote_spanned!(at=> if #test { Some(#result) } else { None }),
+        Some(test) => quote!(if #test { #option::Some(#result) } else { #option::None }),
         None => result,
     };
 
@@ -43,15 +48,23 @@ pub fn select(flow: &Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
         body = quote!(let #name = ::qcep::Summary { #bounds, value: () }; #body);
     }
 
+    if found.aggregates.len() > MAX_AGGREGATES {
+        return tokens::error(
+            word,
+            format!("a window can have at most {MAX_AGGREGATES} aggregates"),
+        );
+    }
+
     let (keyed, body, aggregates) = (flow.keyed(), units::resolve(body), found.aggregates);
-    let window = flow.window.as_ref().map(|(_, window)| window);
-    let only_passing = test.map(|_| quote!(.flat_map(|#event| #event)));
+    let window = flow.window.as_ref().map(|window| &window.built);
+    let unpack = quote!(.flat_map(|#event| #event));
+    let (only_passing, items) = (test.map(|_| &unpack), each.then_some(&unpack));
     let (set, select) = (hidden("aggregates"), quote_spanned!(at=> move |#summary| { #body }));
     let call = quote_spanned!(at=> #windowed.select(#set, #select));
     let stream = quote!({
         let #windowed = #keyed.window(#window);
         let #set = (#(#aggregates,)*);
-        #call #only_passing
+        #call #only_passing #items
     });
     Ok(Flow::new(stream, Row::unnamed()))
 }
@@ -64,7 +77,8 @@ struct Found<'a> {
 impl Found<'_> {
     /// Notes an aggregate, and returns the expression for its value.
     fn add(&mut self, aggregate: TokenStream) -> TokenStream {
-        let (summary, at) = (hidden("summary"), Index::from(self.aggregates.len()));
+        let summary = hidden_at("summary", aggregate.span());
+        let at = Index { index: self.aggregates.len() as u32, span: aggregate.span() };
         let value = quote_spanned!(aggregate.span()=> #summary.value.#at);
         self.aggregates.push(aggregate);
         value
@@ -103,8 +117,7 @@ impl Found<'_> {
             _ if OF_A_VALUE.contains(&word.as_str()) => 1,
             _ => return Ok(None),
         };
-        let given = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(arguments.stream())?;
-        let given: Vec<_> = given.into_iter().collect();
+        let given = tokens::list(arguments.stream())?;
         let (windowed, at) = (hidden("windowed"), name.span());
         let reader = |value: &Expr| {
             // A name alone is already a reference.

@@ -9,7 +9,8 @@ use syn::{LitStr, Pat, Result, Token, parenthesized};
 
 use super::row::{Row, hidden};
 use super::tokens::{self, eat, error, expect, peek_word};
-use super::{aggregate, join, pattern, units, window};
+use super::window::Window;
+use super::{aggregate, join, pattern, units};
 
 pub struct Flow {
     /// A `Query`, or whatever stream the user named.
@@ -17,8 +18,7 @@ pub struct Flow {
     pub row: Row,
     /// A closure for the key, and whether time is kept per key.
     key: Option<(TokenStream, bool)>,
-    /// The word `window`, and the window.
-    pub window: Option<(Ident, TokenStream)>,
+    pub window: Option<Window>,
     /// A join builder that `where` and `select` can still become part of.
     open_join: Option<TokenStream>,
 }
@@ -44,6 +44,22 @@ impl Flow {
             flow = flow.clause(input)?;
         }
         Ok(flow)
+    }
+
+    /// Reads the right side of a join, which ends with its window: later clauses are the join's.
+    pub fn parse_windowed(input: ParseStream) -> Result<Self> {
+        let is_enclosed = input.peek(syn::token::Paren);
+        let mut flow = Self::parse_stream(input)?;
+        loop {
+            let goes_on = match flow.window {
+                None => !input.is_empty() && !peek_word(input, "on"),
+                Some(_) => input.peek(Token![as]) || (!is_enclosed && peek_word(input, "demand")),
+            };
+            if !goes_on {
+                return Ok(flow);
+            }
+            flow = flow.clause(input)?;
+        }
     }
 
     pub fn parse_stream(input: ParseStream) -> Result<Self> {
@@ -88,7 +104,7 @@ impl Flow {
     /// Fails if a `window` still waits for what it is for.
     pub fn no_window(&self) -> Result<()> {
         let cause = "this window needs a `select` with an aggregate, or a `join`, after it";
-        self.window.as_ref().map_or(Ok(()), |(word, _)| error(word, cause))
+        self.window.as_ref().map_or(Ok(()), |window| error(&window.word, cause))
     }
 
     /// Fails if a `by` or a `window` still waits for what it is for.
@@ -128,12 +144,12 @@ impl Flow {
                 return error(word, "`having` tests a window's aggregates; here use `where`");
             }
             "by" => {
-                let key = self.row.key(tokens::expression(input)?)?;
+                let key = self.row.key(&tokens::list(tokens::expression(input)?)?);
                 Self { key: Some((key, time_per_key(input)?)), open_join: None, ..self }
             }
             "window" => {
                 self.no_window()?;
-                Self { window: Some((word, window::parse(input)?)), open_join: None, ..self }
+                Self { window: Some(Window::parse(word, input)?), open_join: None, ..self }
             }
             "demand" => {
                 let demand = demand(input)?;
@@ -149,7 +165,12 @@ impl Flow {
                 let same_events = word == "or" && !matches!(self.row, Row::Pair(_, Some(_)));
                 let row = if same_events { self.row.clone() } else { Row::unnamed() };
                 let query = self.finish()?;
-                Self::new(quote_spanned!(other.span()=> #query.#word(#other)), row)
+                let stream = if word == "or" {
+                    quote_spanned!(other.span()=> ::qcep::support::or(&#query, #other))
+                } else {
+                    quote_spanned!(other.span()=> #query.either(#other))
+                };
+                Self::new(stream, row)
             }
             "join" | "left" | "full" => join::parse(self, &word, input)?,
             "and" => join::parse_and(self, input)?,
@@ -187,7 +208,7 @@ impl Flow {
 
     fn select(self, input: ParseStream) -> Result<Self> {
         self.settled()?;
-        let each = select_each(input);
+        let each = tokens::eat_each(input);
         let result = tokens::expression(input)?;
         let (query, at) = (self.query(), result.span());
         let stream = match &self.open_join {
@@ -209,12 +230,6 @@ impl Flow {
         };
         Ok(Self::new(stream, Row::unnamed()))
     }
-}
-
-/// Consumes the `each` of `select each`, but not a variable of that name.
-fn select_each(input: ParseStream) -> bool {
-    let is_word = peek_word(input, "each") && !input.peek2(Token![.]);
-    is_word && eat(input, "each").is_some()
 }
 
 pub fn time_per_key(input: ParseStream) -> Result<bool> {

@@ -4,10 +4,10 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Member, Result};
+use syn::{BinOp, Expr, Result};
 
 use super::flow::Flow;
-use super::row::{Merging, Row, bare_name, hidden};
+use super::row::{Merging, Row, bare_name, hidden, hidden_at};
 use super::tokens::{self, eat, error, expect, mention, peek_word};
 use super::units;
 
@@ -72,10 +72,11 @@ impl Condition {
         if left.has_key() || right.has_key() {
             return error(first_key, "give the keys either here or with `by` on both sides");
         }
-        let (left_query, left_key) = (left.query(), left.row.key_of(&self.keys[0]));
-        let (right_query, right_key) = (right.query(), right.row.key_of(&self.keys[1]));
+        let (left_query, left_key) = (left.query(), left.row.key(&self.keys[0]));
+        let (right_query, right_key) = (right.query(), right.row.further_key(&self.keys[1]));
         let left = quote_spanned!(left_key.span()=> #left_query.by(#left_key));
-        let right = quote_spanned!(first_key.span()=> ::qcep::support::by_like(&#left_name, &#right_query, #right_key));
+        let like = hidden_at("left", first_key.span());
+        let right = quote_spanned!(first_key.span()=> ::qcep::support::by_like(&(#like), &#right_query, #right_key));
         Ok(quote!(let #left_name = #left; let #right_name = #right;))
     }
 
@@ -85,18 +86,20 @@ impl Condition {
     }
 
     /// The right side's fields that only repeat the left side's key.
-    fn merging(&self) -> Merging {
-        let field = |key: &Expr| match key {
-            Expr::Field(access) if bare_name(&access.base).is_some() => Some(access.member.clone()),
-            _ => bare_name(key).cloned().map(Member::Named),
-        };
-        Merging { dropped: self.keys[1].iter().filter_map(field).collect() }
+    fn merging(&self, right: &Row) -> Merging {
+        let mut dropped = Vec::new();
+        for field in self.keys[1].iter().filter_map(|key| right.field_of(key)) {
+            if !dropped.contains(&field) {
+                dropped.push(field);
+            }
+        }
+        Merging { dropped }
     }
 }
 
 /// The positions and the limit of `distance(a, b) < limit`.
 fn distance(test: &Expr) -> Option<((&Expr, &Expr), &Expr)> {
-    let Expr::Binary(less) = test else { return None };
+    let Expr::Binary(less) = tokens::peeled(test) else { return None };
     let Expr::Call(call) = &*less.left else { return None };
     let is_it = matches!(less.op, BinOp::Lt(_)) && bare_name(&call.func)? == "distance";
     (is_it && call.args.len() == 2).then(|| ((&call.args[0], &call.args[1]), &*less.right))
@@ -123,18 +126,25 @@ pub fn parse(left: Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
         expect(input, "join")?;
     }
     let optional = [word == "full", word != "join"];
-    let names_stream = input.peek2(syn::Token![as]) || input.peek2(syn::Token![.]);
-    if peek_word(input, "latest") && !names_stream {
+    let rest = input.fork();
+    let is_word = eat(&rest, "latest").is_some()
+        && !rest.peek(syn::Token![.])
+        && !["as", "by", "where", "window"].iter().any(|clause| peek_word(&rest, clause));
+    if is_word {
         return parse_latest(left, word, input);
     }
-    let right = Flow::parse_until(input, &["on", "select"])?;
+    let right = Flow::parse_windowed(input)?;
     let condition = Condition::parse(input, [&left, &right])?;
-    let (Some((_, left_window)), Some((_, right_window))) = (&left.window, &right.window) else {
+    let (Some(left_window), Some(right_window)) = (&left.window, &right.window) else {
         let side = if left.window.is_none() { "left" } else { "right" };
         let cause =
             format!("the {side} side of this join needs a bound, such as `window 30s sliding`");
         return error(word, cause);
     };
+
+    left_window.check_joins(word != "join")?;
+    right_window.check_joins(word == "full")?;
+    let (left_window, right_window) = (&left_window.built, &right_window.built);
 
     let keyed = condition.keyed([&left, &right])?;
     let method = if word == "join" {
@@ -147,12 +157,13 @@ pub fn parse(left: Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
     let mut builder = quote!({ #keyed #left_name.window(#left_window).#method(#right_side) });
     if let Some((limit, [here, there])) = &condition.near {
         let at = |row: &Row, place: &Expr| {
-            row.closure(quote_spanned!(place.span()=> ::qcep::Position::from(#place)))
+            row.closure(quote_spanned!(place.span()=> ::qcep::support::position(#place)))
         };
         let (here, there) = (at(&left.row, here), at(&right.row, there));
         builder.extend(quote!(.within(#limit, #here, #there)));
     }
-    let row = pair(left, right, optional, (word == "join").then(|| condition.merging()));
+    let merging = (word == "join").then(|| condition.merging(&right.row));
+    let row = pair(left, right, optional, merging);
     if let rest @ [_, ..] = &condition.rest[..] {
         let test = closure(&row, quote!(#(#rest)&&*), false);
         builder.extend(quote!(.on(#test)));
@@ -174,9 +185,12 @@ fn parse_latest(left: Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
     };
     let inner = word == "join";
     if inner {
-        stream.extend(quote!(.flat_map(|#event| Some(#event.0).zip(#event.1))));
+        stream.extend(
+            quote!(.flat_map(|#event| ::core::option::Option::Some(#event.0).zip(#event.1))),
+        );
     }
-    let row = pair(left, right, [false, !inner], inner.then(|| condition.merging()));
+    let merging = inner.then(|| condition.merging(&right.row));
+    let row = pair(left, right, [false, !inner], merging);
     Ok(Flow::new(quote!({ #keyed #stream }), row))
 }
 
@@ -197,8 +211,8 @@ fn keyed_without_windows(
     sides: [&Flow; 2],
     clause: &str,
 ) -> Result<(TokenStream, Condition)> {
-    if let Some((word, _)) = sides.iter().find_map(|side| side.window.as_ref()) {
-        return error(word, format!("`{clause}` takes no window; bound it with `within`"));
+    if let Some(window) = sides.iter().find_map(|side| side.window.as_ref()) {
+        return error(&window.word, format!("`{clause}` takes no window; bound it with `within`"));
     }
     let condition = Condition::parse(input, sides)?;
     condition.keys_only(clause)?;

@@ -8,6 +8,7 @@ mod row;
 mod steps;
 mod tokens;
 mod units;
+mod variables;
 mod window;
 
 use proc_macro2::TokenStream;
@@ -16,5 +17,6 @@ use syn::parse::{ParseStream, Parser};
 use self::flow::Flow;
 
 pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
-    (|input: ParseStream| Flow::parse_all(input)?.finish()).parse2(input)
+    let input = tokens::enclose_fragments(input);
+    (|input: ParseStream| Flow::parse_all(input)?.finish()).parse2(input).map(variables::share)
 }

@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, Result, Token, braced};
 
 use super::flow::{Flow, time_per_key};
-use super::row::Row;
+use super::row::{Row, hidden, hidden_at};
 use super::steps::{Mode, Steps};
 use super::tokens::{self, eat, error, expect, peek_word};
 use super::units;
@@ -35,8 +35,8 @@ impl Header {
         while !input.peek(syn::token::Brace) {
             if eat(input, "by").is_some() {
                 while header.key.is_empty() || input.parse::<Option<Token![,]>>()?.is_some() {
-                    let (field, event) =
-                        (tokens::operand(input, "a field")?, super::row::hidden("event"));
+                    let field = tokens::operand(input, "a field")?;
+                    let event = hidden_at("event", field.span());
                     header.key.push(syn::parse2(quote_spanned!(field.span()=> #event.#field))?);
                 }
                 header.time_per_key = time_per_key(input)?;
@@ -91,11 +91,19 @@ pub fn parse(input: ParseStream) -> Result<Flow> {
     }
     calls.extend(header.max_open.map(|limit| quote!(.max_open(#limit))));
 
-    let closure = |word| -> Result<Option<TokenStream>> {
-        let Some(_) = eat(input, word) else { return Ok(None) };
+    let mut each = false;
+    let mut closure = |word| -> Result<Option<TokenStream>> {
+        let Some(word) = eat(input, word) else { return Ok(None) };
+        if each {
+            return error(word, "`select each` cannot be combined with `timeouts`");
+        }
+        each = word == "select" && tokens::eat_each(input);
         let result = tokens::expression(input)?;
         steps.check_uses(&result)?;
-        let (names, at, result) = (steps.names(), result.span(), units::resolve(result));
+        let (names, at, mut result) = (steps.names(), result.span(), units::resolve(result));
+        if each {
+            result = quote_spanned!(at=> ::qcep::support::collect(#result));
+        }
         Ok(Some(quote_spanned!(at=> move |#[allow(unused_variables)] #names| #result)))
     };
     let mut row = Row::unnamed();
@@ -116,6 +124,8 @@ pub fn parse(input: ParseStream) -> Result<Flow> {
             select
         }
     });
+    let event = hidden("event");
+    calls.extend(each.then(|| quote!(.flat_map(|#event| #event))));
     let streams = steps.streams().into_token_stream();
     Ok(Flow::new(quote!({ #streams #start #calls }), row))
 }

@@ -1,19 +1,23 @@
 //! The names by which expressions refer to the current event.
 
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parser;
-use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Expr, Index, Member, Result, Token};
+use syn::{Expr, Index, Member, Pat};
 
 use super::steps::Mode;
-use super::{tokens, units};
+use super::{tokens, units, variables};
 use crate::label;
 
 /// A variable of the macro's own, which the user's code cannot see.
 pub fn hidden(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+    hidden_at(name, Span::call_site())
+}
+
+/// The same variable, placed so that errors about it point at the user's token.
+pub fn hidden_at(name: &str, at: Span) -> Ident {
+    Ident::new(&format!("qcep_{name}"), Span::mixed_site().located_at(at))
 }
 
 #[derive(Clone)]
@@ -38,17 +42,34 @@ impl Row {
         Self::Named(quote!(_))
     }
 
-    pub fn names(&self) -> Vec<Ident> {
-        fn idents(tokens: TokenStream) -> Vec<Ident> {
-            let each = |token| match token {
-                TokenTree::Ident(name) if name != "_" => vec![name],
-                TokenTree::Group(group) => idents(group.stream()),
-                _ => Vec::new(),
-            };
-            tokens.into_iter().flat_map(each).collect()
+    fn pattern(&self) -> Option<Pat> {
+        let Self::Named(pattern) = self else { return None };
+        Pat::parse_single.parse2(pattern.clone()).ok()
+    }
+
+    /// The field of the event that a key is, if it is no more than that.
+    pub fn field_of(&self, key: &Expr) -> Option<Member> {
+        let is = |part: &Pat, name: &Expr| matches!(part, Pat::Ident(part) if Some(&part.ident) == bare_name(name));
+        match (self.pattern()?, tokens::peeled(key)) {
+            (whole, Expr::Field(access)) => is(&whole, &access.base).then(|| access.member.clone()),
+            (Pat::Tuple(parts), _) => {
+                parts.elems.iter().position(|it| is(it, key)).map(Member::from)
+            }
+            _ => bare_name(key).cloned().map(Member::Named),
         }
+    }
+
+    /// Where a bare field name is looked up: in the event, or in a join's leftmost side.
+    fn leftmost(&self, event: TokenStream) -> TokenStream {
         match self {
-            Self::Named(pattern) => idents(pattern.clone()),
+            Self::Pair([(left, false), _], _) => left.leftmost(quote!(#event.0)),
+            _ => event,
+        }
+    }
+
+    pub fn names(&self) -> Vec<Ident> {
+        match self {
+            Self::Named(_) => self.pattern().as_ref().map(variables::bound_by).unwrap_or_default(),
             Self::Pair(sides, _) => sides.iter().flat_map(|(side, _)| side.names()).collect(),
             Self::Captures(captures) => captures.iter().map(|(name, _)| name.clone()).collect(),
         }
@@ -100,21 +121,26 @@ impl Row {
     }
 
     /// A closure for the key that a list of expressions or bare field names gives.
-    pub fn key(&self, parts: TokenStream) -> Result<TokenStream> {
-        let parts = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(parts)?;
-        Ok(self.key_of(&parts.into_iter().collect::<Vec<_>>()))
+    pub fn key(&self, parts: &[Expr]) -> TokenStream {
+        self.key_through(parts, |at| quote_spanned!(at=> ::qcep::support::key))
     }
 
-    pub fn key_of(&self, parts: &[Expr]) -> TokenStream {
-        let (event, names) = (hidden("event"), self.names());
-        let owned = |part: &Expr| match bare_name(part).filter(|name| !names.contains(name)) {
-            Some(field) => {
-                quote_spanned!(part.span()=> ::core::clone::Clone::clone(&#event.#field))
+    /// Like [`key`](Self::key), for one whose type is checked by comparing it with another's.
+    pub fn further_key(&self, parts: &[Expr]) -> TokenStream {
+        self.key_through(parts, |at| quote_spanned!(at=> ::core::clone::Clone::clone))
+    }
+
+    fn key_through(&self, parts: &[Expr], copy: fn(Span) -> TokenStream) -> TokenStream {
+        let names = self.names();
+        let owned = |part: &Expr| {
+            let (at, copy) = (part.span(), copy(part.span()));
+            let event = self.leftmost(hidden_at("event", at).into_token_stream());
+            // The parentheses give the operand one span, the user's, for errors to point at.
+            match bare_name(part) {
+                Some(name) if names.contains(name) => quote_spanned!(at=> #copy(#name)),
+                Some(field) => quote_spanned!(at=> #copy(&(#event.#field))),
+                None => quote_spanned!(at=> #copy(&(#part))),
             }
-            None if bare_name(part).is_some() => {
-                quote_spanned!(part.span()=> ::core::clone::Clone::clone(#part))
-            }
-            None => quote_spanned!(part.span()=> ::core::clone::Clone::clone(&(#part))),
         };
         self.closure(tokens::one_or_tuple(&parts.iter().map(owned).collect::<Vec<_>>()))
     }
@@ -135,6 +161,7 @@ impl Row {
 
 pub fn bare_name(expression: &Expr) -> Option<&Ident> {
     match expression {
+        Expr::Group(fragment) => bare_name(&fragment.expr),
         Expr::Path(path) => path.path.get_ident(),
         _ => None,
     }

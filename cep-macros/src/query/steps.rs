@@ -1,13 +1,13 @@
 //! The steps between a pattern's braces.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Expr, Result, Token, braced, parenthesized};
 
 use super::flow::Flow;
-use super::row::{Row, bare_name, hidden};
+use super::row::{Row, bare_name, hidden, hidden_at};
 use super::tokens::{self, eat, error, mention};
 use super::units;
 
@@ -46,6 +46,15 @@ enum Item {
     Both(Box<[Item; 2]>),
 }
 
+impl Item {
+    fn repeats(&self) -> bool {
+        match self {
+            Self::Step(step) => step.times.is_some(),
+            other => matches!(other, Self::Group(..)),
+        }
+    }
+}
+
 struct Step {
     method: &'static str,
     name: Ident,
@@ -74,13 +83,21 @@ fn sequence(input: ParseStream) -> Result<Item> {
     let mut items = Vec::new();
     loop {
         items.push(either(input)?);
-        if eat(input, "until").is_some() {
+        if let Some(word) = eat(input, "until") {
+            if !items.last().is_some_and(Item::repeats) {
+                return error(
+                    word,
+                    "`until` ends a repetition, such as `b: bids+ until c: closes`",
+                );
+            }
             items.push(step(input, "until")?);
         }
         if input.is_empty() {
             return Ok(Item::Sequence(items));
         }
-        input.parse::<Token![->]>()?;
+        if input.parse::<Option<Token![->]>>()?.is_none() {
+            return Err(input.error("expected `->`, `or`, `and`, `until` or the end of the steps"));
+        }
     }
 }
 
@@ -147,8 +164,8 @@ fn times(input: ParseStream) -> Result<Option<Times>> {
     } else if input.peek(syn::token::Brace) {
         let inner;
         braced!(inner in input);
-        Times::Range(match inner.parse()? {
-            Expr::Range(range) => range.into_token_stream(),
+        Times::Range(match tokens::peeled(&inner.parse()?) {
+            Expr::Range(range) => range.to_token_stream(),
             exactly => quote!((#exactly)..=(#exactly)),
         })
     } else {
@@ -158,7 +175,7 @@ fn times(input: ParseStream) -> Result<Option<Times>> {
 
 /// The variable that a chain of fields, such as `a.b.c`, starts from.
 fn field_root(expression: &Expr) -> Option<&Ident> {
-    match expression {
+    match tokens::peeled(expression) {
         Expr::Field(access) => bare_name(&access.base).or_else(|| field_root(&access.base)),
         _ => None,
     }
@@ -281,26 +298,28 @@ impl Steps {
 
     fn stream_of(&mut self, step: &Step) -> Result<Ident> {
         let flow = Flow::new(step.stream.clone(), Row::Named(step.name.to_token_stream()));
-        let key = match &step.key {
-            Some(own) => Some(flow.row.key(own.clone())?),
-            None => (!self.key.is_empty()).then(|| Row::unnamed().key_of(&self.key)),
+        let (row, parts) = match &step.key {
+            Some(own) => (flow.row.clone(), tokens::list(own.clone())?),
+            None => (Row::unnamed(), self.key.clone()),
         };
-        let (query, first) = (flow.query(), hidden("stream_0"));
-        let mut keyed = match &key {
-            None => flow.keyed(),
-            Some(key) if self.streams.is_empty() => quote_spanned!(key.span()=> #query.by(#key)),
-            Some(key) => {
-                quote_spanned!(step.stream.span()=> ::qcep::support::by_like(&#first, &#query, #key))
-            }
+        let (query, at) = (flow.query(), parts.first().span());
+        let mut keyed = if parts.is_empty() {
+            flow.keyed()
+        } else if self.streams.is_empty() {
+            let key = row.key(&parts);
+            quote_spanned!(at=> #query.by(#key))
+        } else {
+            let (first, key) = (hidden_at("stream_0", at), row.further_key(&parts));
+            quote_spanned!(at=> ::qcep::support::by_like(&(#first), &#query, #key))
         };
         keyed.extend(self.time_per_key.then(|| quote!(.time_per_key())));
-        let identity = format!("{} by {}", step.stream, key.to_token_stream());
+        let identity = format!("{} by {}", step.stream, row.key(&parts));
         let at =
             self.streams.iter().position(|(known, _)| *known == identity).unwrap_or_else(|| {
                 self.streams.push((identity, keyed));
                 self.streams.len() - 1
             });
-        Ok(Ident::new(&format!("stream_{at}"), Span::mixed_site().located_at(step.stream.span())))
+        Ok(hidden_at(&format!("stream_{at}"), step.stream.span()))
     }
 
     /// What depends on the event alone is tested once for each event, the rest for each match.

@@ -1,19 +1,55 @@
 //! Reading words and Rust expressions out of a query.
 
-use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
-use syn::parse::ParseStream;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, Result, Token};
 
-/// The words that end an expression. Rust has no expression that a name can follow, so they stay
-/// free for variables and fields.
-const CLAUSES: &[&str] = &[
-    "and", "by", "dedup", "demand", "either", "full", "having", "join", "left", "named", "on",
-    "or", "process", "select", "silence", "time", "timeouts", "until", "where", "window", "within",
-];
 const BEFORE_OPERAND: &[&str] =
-    &["as", "else", "if", "in", "let", "match", "move", "mut", "return"];
+    &["as", "else", "for", "if", "in", "let", "match", "move", "mut", "return", "while"];
+const PRIMITIVES: &[&str] = &[
+    "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64",
+    "u128", "usize",
+];
+
+/// Puts parentheses around what `macro_rules!` passed as one expression, where precedence matters.
+/// The compiler forgets its own invisible ones once a macro has taken the tokens apart.
+pub fn enclose_fragments(tokens: TokenStream) -> TokenStream {
+    let (mut done, mut tokens) = (TokenStream::new(), tokens.into_iter().peekable());
+    while let Some(mut token) = tokens.next() {
+        if let TokenTree::Group(group) = &mut token {
+            let (inner, at) = (enclose_fragments(group.stream()), group.span());
+            let mut binds_loosely = || match syn::parse2(inner.clone()) {
+                Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_)) => true,
+                Ok(Expr::Unary(_) | Expr::Reference(_)) => {
+                    tokens.peek().is_some_and(|next| is_sign(next, '.'))
+                }
+                _ => false,
+            };
+            if group.delimiter() == Delimiter::None && binds_loosely() {
+                *group = Group::new(Delimiter::Parenthesis, inner);
+                group.set_span(Span::mixed_site().located_at(at));
+            } else {
+                *group = Group::new(group.delimiter(), inner);
+                group.set_span(at);
+            }
+        }
+        done.extend([token]);
+    }
+    done
+}
+
+/// An expression without the parentheses around it.
+pub fn peeled(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Paren(outer) => peeled(&outer.expr),
+        Expr::Group(outer) => peeled(&outer.expr),
+        _ => expression,
+    }
+}
 
 pub fn peek_word(input: ParseStream, word: &str) -> bool {
     input.cursor().ident().is_some_and(|(next, _)| next == word)
@@ -32,11 +68,36 @@ pub fn expect(input: ParseStream, words: &str) -> Result<()> {
     Ok(())
 }
 
+/// Whether a word comes next that cannot continue a Rust expression. No list of clause words is
+/// needed for that, so they all stay free for variables and fields.
+fn begins_clause(input: ParseStream) -> bool {
+    let Some((word, rest)) = input.cursor().ident() else { return false };
+    if word != "as" {
+        return word != "else" && word != "in";
+    }
+    // A cast is to a type; anything else after `as` names the event.
+    rest.ident().map_or(input.peek2(syn::token::Paren), |(name, rest)| {
+        let is_path = rest.punct().is_some_and(|(sign, _)| sign.as_char() == ':');
+        let name = name.to_string();
+        name.starts_with(char::is_lowercase) && !is_path && !PRIMITIVES.contains(&name.as_str())
+    })
+}
+
+/// Consumes the `each` of `select each`, but not a variable of that name.
+pub fn eat_each(input: ParseStream) -> bool {
+    let rest = input.fork();
+    let is_word = eat(&rest, "each").is_some()
+        && !rest.is_empty()
+        && !rest.peek(Token![as])
+        && rest.cursor().punct().is_none_or(|(sign, _)| sign.as_char() == '&');
+    is_word && eat(input, "each").is_some()
+}
+
 /// A Rust expression, up to the next clause or `->`.
 pub fn expression(input: ParseStream) -> Result<TokenStream> {
     let (mut tokens, mut complete) = (TokenStream::new(), false);
     while !input.is_empty() && !input.peek(Token![->]) {
-        if complete && CLAUSES.iter().any(|word| peek_word(input, word)) {
+        if complete && begins_clause(input) {
             break;
         }
         let token: TokenTree = input.parse()?;
@@ -47,7 +108,10 @@ pub fn expression(input: ParseStream) -> Result<TokenStream> {
         };
         tokens.extend([token]);
     }
-    if tokens.is_empty() { Err(input.error("expected an expression")) } else { Ok(tokens) }
+    if tokens.is_empty() {
+        return Err(input.error("expected an expression"));
+    }
+    Ok(tokens)
 }
 
 /// A literal, a group, or a name with its paths, fields and calls.
@@ -62,10 +126,9 @@ pub fn operand(input: ParseStream, wanted: &str) -> Result<TokenStream> {
         }
         Some((TokenTree::Group(group), _)) if group.delimiter() != Delimiter::Bracket => {
             input.parse::<TokenTree>()?;
-            let mut inner = Group::new(Delimiter::None, group.stream());
-            inner.set_span(group.span());
             let is_block = group.stream().into_iter().any(|token| is_sign(&token, ';'));
-            return Ok(if is_block { group } else { inner }.into_token_stream());
+            let is_opaque = is_block || group.delimiter() == Delimiter::None;
+            return Ok(if is_opaque { group.into_token_stream() } else { group.stream() });
         }
         Some(_) => tokens.extend([input.parse::<TokenTree>()?]),
     }
@@ -117,25 +180,32 @@ pub fn mention(tokens: &TokenStream, names: &[Ident]) -> Option<Ident> {
     })
 }
 
+/// Expressions with commas between them.
+pub fn list(tokens: TokenStream) -> Result<Vec<Expr>> {
+    Ok(Punctuated::<Expr, Token![,]>::parse_terminated.parse2(tokens)?.into_iter().collect())
+}
+
 /// The operands of a chain of `&&`.
 pub fn conjuncts(tokens: TokenStream) -> Result<Vec<Expr>> {
-    fn split(expression: Expr, parts: &mut Vec<Expr>) {
-        match expression {
+    fn split(expression: &Expr, parts: &mut Vec<Expr>) -> Result<()> {
+        match peeled(expression) {
             Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
-                split(*both.left, parts);
-                split(*both.right, parts);
+                split(&both.left, parts)?;
+                split(&both.right, parts)?;
             }
-            other => parts.push(other),
+            Expr::Assign(slip) => return error(slip.eq_token, "to compare, write `==`"),
+            _ => parts.push(expression.clone()),
         }
+        Ok(())
     }
     let mut parts = Vec::new();
-    split(syn::parse2(tokens)?, &mut parts);
+    split(&syn::parse2(tokens)?, &mut parts)?;
     Ok(parts)
 }
 
 /// The two sides of an `==`.
 pub fn equality(expression: &Expr) -> Option<(&Expr, &Expr)> {
-    match expression {
+    match peeled(expression) {
         Expr::Binary(test) if matches!(test.op, BinOp::Eq(_)) => Some((&test.left, &test.right)),
         _ => None,
     }
@@ -145,7 +215,7 @@ pub fn equality(expression: &Expr) -> Option<(&Expr, &Expr)> {
 pub fn one_or_tuple(values: &[TokenStream]) -> TokenStream {
     match values {
         [only] => only.clone(),
-        _ => quote!((#(#values),*)),
+        _ => quote_spanned!(values.first().span()=> (#(#values),*)),
     }
 }
 

@@ -35,6 +35,10 @@ fn quantity(literal: &Literal) -> Option<Quantity> {
     })
 }
 
+pub fn has_unit(value: &TokenStream) -> bool {
+    syn::parse2(value.clone()).is_ok_and(|literal| quantity(&literal).is_some())
+}
+
 /// Replaces every literal with a unit by the value that it stands for.
 pub fn resolve(tokens: impl ToTokens) -> TokenStream {
     let each = |token| match &token {
@@ -66,6 +70,9 @@ pub fn as_span(value: TokenStream) -> Result<TokenStream> {
         }
         Ok(Some(Quantity::Micros(count))) if count < 1.0 => {
             error(value, "a length of time must be at least `1us`")
+        }
+        Ok(None) if value.to_string().ends_with(char::is_alphabetic) => {
+            error(value, format!("unknown unit; a time ends in {TIME_UNITS}"))
         }
         Ok(None) => error(value, format!("a time needs a unit: {TIME_UNITS}")),
         _ => {
