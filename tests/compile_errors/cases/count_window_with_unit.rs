@@ -1,0 +1,8 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, _) = sources();
+    let _ = query! {
+        orders window 30s events sliding select count()
+    };
+}

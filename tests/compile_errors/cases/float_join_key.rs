@@ -1,0 +1,9 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, payments) = sources();
+    let _ = query! {
+        (orders as o window 1min sliding) join (payments as p window 1min sliding)
+        on o.total == p.amount select o.id
+    };
+}

@@ -1,0 +1,10 @@
+use qcep::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Record, Clone, Serialize, Deserialize)]
+struct Order {
+    #[record(time)]
+    at: i64,
+}
+
+fn main() {}

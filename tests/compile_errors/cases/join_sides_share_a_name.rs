@@ -1,0 +1,8 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, _) = sources();
+    let _ = query! {
+        (orders window 1min sliding) join (orders window 1min sliding) on customer
+    };
+}

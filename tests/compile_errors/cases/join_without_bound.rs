@@ -1,0 +1,8 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, payments) = sources();
+    let _ = query! {
+        (orders as o window 1min sliding) join payments as p on o.id == p.order select o.id
+    };
+}

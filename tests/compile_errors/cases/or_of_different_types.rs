@@ -1,0 +1,8 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, payments) = sources();
+    let _ = query! {
+        orders or payments
+    };
+}

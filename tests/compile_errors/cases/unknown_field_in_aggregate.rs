@@ -1,0 +1,8 @@
+include!("../shop.rs");
+
+fn main() {
+    let (orders, _) = sources();
+    let _ = query! {
+        orders as o window 1min tumbling select sum(o.amount)
+    };
+}
