@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use qcep::prelude::*;
-use qcep::{Arrival, Context, Fault, Operator, Output, Process};
+use qcep::{Arrivals, Context, Fault, Operator, Output, Process};
 
 use crate::fixture::*;
 
@@ -71,7 +71,7 @@ impl Operator for FinalCount {
 
     fn process(
         &mut self,
-        events: Vec<Arrival<String, Event>>,
+        events: Arrivals<String, Event>,
         _: &mut Output<Self::Out>,
     ) -> Result<(), Fault> {
         events.into_iter().for_each(|event| *self.0.entry(event.key).or_default() += 1);

@@ -57,8 +57,8 @@ pub fn select(flow: &Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
 
     let (keyed, body, aggregates) = (flow.keyed(), units::resolve(body), found.aggregates);
     let window = flow.window.as_ref().map(|window| &window.built);
-    let unpack = quote!(.flat_map(|#event| #event));
-    let (only_passing, items) = (test.map(|_| &unpack), each.then_some(&unpack));
+    let only_passing = test.map(|_| quote!(.filter_map(|#event| #event)));
+    let items = each.then(|| quote!(.flat_map(|#event| #event)));
     let (set, select) = (hidden("aggregates"), quote_spanned!(at=> move |#summary| { #body }));
     let call = quote_spanned!(at=> #windowed.select(#set, #select));
     let stream = quote!({

@@ -186,7 +186,7 @@ fn parse_latest(left: Flow, word: &Ident, input: ParseStream) -> Result<Flow> {
     let inner = word == "join";
     if inner {
         stream.extend(
-            quote!(.flat_map(|#event| ::core::option::Option::Some(#event.0).zip(#event.1))),
+            quote!(.filter_map(|#event| ::core::option::Option::Some(#event.0).zip(#event.1))),
         );
     }
     let merging = inner.then(|| condition.merging(&right.row));
