@@ -202,7 +202,9 @@ fn assert_keys_are_forgotten<T: Data>(keys: i64, query: impl Fn(Keyed<i64, Event
         harness.results();
         assert_eq!(harness.keys_held(), 0, "{query:?}");
     }
-    assert!(peaks[9] <= peaks[1] * 5 / 4, "memory grows: {peaks:?} in {query:?}");
+    // Three waves in a row meet a hop of 3 s in each of its phases.
+    let [early, late] = [&peaks[1..4], &peaks[7..]].map(|waves| *waves.iter().max().unwrap());
+    assert!(late <= early * 5 / 4, "memory grows: {peaks:?} in {query:?}");
 }
 
 #[test]

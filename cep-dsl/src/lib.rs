@@ -5,6 +5,7 @@
 mod agenda;
 pub mod aggregate;
 mod arrival;
+mod bits;
 mod demand;
 pub mod engine;
 pub mod flat;

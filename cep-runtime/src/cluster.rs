@@ -51,6 +51,9 @@ pub(crate) struct Queries {
 impl Cluster {
     /// Runs on the caller's tokio runtime, or else on a thread of its own.
     pub fn new(blueprint: Blueprint) -> (Arc<Self>, Arc<InMemory>) {
+        // glibc hands free memory back to the system once it exceeds twice the largest block ever
+        // freed. Below that of a few batches, every round of them would fault its pages in anew.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
         let (tokio, thread) = match Handle::try_current() {
             Ok(current) => (current, None),
             Err(_) => {

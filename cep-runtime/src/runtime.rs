@@ -30,8 +30,8 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            batch: 1_024,
-            producer_queue: 4_096,
+            batch: 4_096,
+            producer_queue: 16_384,
             edge_credit: 65_536,
             result_queue: 65_536,
             backlog: 1_000_000,

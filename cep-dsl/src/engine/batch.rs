@@ -4,7 +4,7 @@ use std::any::Any;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Fault, Timestamp};
+use crate::{Data, Fault, Timestamp, bits};
 
 /// A producer's place among those of its source, in order of creation.
 #[derive(
@@ -73,19 +73,20 @@ impl<T> Rows<T> {
     }
 
     /// Keeps the events that pass.
-    pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
-        const CHUNK: usize = 256;
-        let (mut passing, mut kept) = ([0_u8; CHUNK], 0);
-        for start in (0..self.values.len()).step_by(CHUNK) {
-            // Noting every place, and counting only some, leaves the processor no branch to guess.
-            let mut count = 0;
-            for (place, value) in self.values[start..].iter().take(CHUNK).enumerate() {
-                passing[count % CHUNK] = place as u8;
-                count += usize::from(keep(value));
-            }
-            for from in passing[..count].iter().map(|&place| start + usize::from(place)) {
-                self.values.swap(kept, from);
-                self.stamps[kept] = self.stamps[from];
+    pub(crate) fn retain(&mut self, keep: impl Fn(&T) -> bool)
+    where
+        T: Clone,
+    {
+        let (values, stamps) = (&mut self.values[..], &mut self.stamps[..]);
+        let mut kept = 0;
+        for start in (0..values.len()).step_by(bits::WIDTH) {
+            for from in bits::passing(&values[start..], &keep).map(|place| start + place) {
+                if std::mem::needs_drop::<T>() {
+                    values.swap(kept, from);
+                } else {
+                    values[kept] = values[from].clone();
+                }
+                stamps[kept] = stamps[from];
                 kept += 1;
             }
         }

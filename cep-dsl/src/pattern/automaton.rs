@@ -153,8 +153,7 @@ pub(super) struct State {
 pub(super) struct Automaton {
     /// The first is the state before any event.
     pub states: Vec<State>,
-    /// By state and step: where it leads, and what is listened for there.
-    transitions: Vec<(Next, u32)>,
+    transitions: Vec<Next>,
     /// Every step, in the order of [`Shape::by_priority`], then `other`.
     pub priority: Vec<usize>,
     pub traits: Vec<Traits>,
@@ -217,9 +216,6 @@ impl Automaton {
             let may_end = state.0.may_end();
             states.push(State { listens: heard, may_end, awaits_absence: heard & negated != 0 });
         }
-        let listened =
-            |next| if let Next::State(at) = next { states[at as usize].listens } else { 0 };
-        let transitions = transitions.into_iter().map(|next| (next, listened(next))).collect();
         Ok(Self { states, transitions, priority, traits, other })
     }
 
@@ -232,8 +228,8 @@ impl Automaton {
         Self::mask_of(&self.traits, pick)
     }
 
-    #[inline]
-    pub fn next(&self, state: u32, step: usize) -> (Next, u32) {
+    #[inline(always)]
+    pub fn next(&self, state: u32, step: usize) -> Next {
         self.transitions[state as usize * (self.other + 1) + step]
     }
 

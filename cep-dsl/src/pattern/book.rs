@@ -1,4 +1,8 @@
-//! What one event does to the open matches.
+//! What events do to the open matches.
+//!
+//! Events come in waves, in which no two have the same key, so their order does not matter. A wave
+//! is handled step by step rather than event by event: each loop then does the same for every run,
+//! and the processor neither guesses wrong nor waits for one load at a time.
 
 use std::collections::HashMap;
 
@@ -6,14 +10,14 @@ use foldhash::fast::RandomState;
 
 use super::Skip;
 use super::automaton::{Automaton, Next};
-use super::index::{Index, List};
-use super::report::{Ending, Finished, add_counts};
+use super::index::{Index, Link, List, Waiter};
+use super::report::{Ending, Finished, Turn, add_counts};
 use super::runs::{Place, Run, Slab};
 use super::steps::Steps;
 use crate::agenda::Agenda;
 use crate::slots::Slot;
 use crate::table::Sweeper;
-use crate::{Fault, Span, Timestamp};
+use crate::{Fault, Span, Timestamp, bits};
 
 /// Void index entries are swept once there may be this many, and more than there are runs.
 const LEAST_SWEEP: usize = 1 << 17;
@@ -21,6 +25,8 @@ const LEAST_SWEEP: usize = 1 << 17;
 /// All that the instances of one pattern share.
 pub(super) struct Rules<S> {
     pub steps: S,
+    /// How many different streams they read.
+    pub streams: usize,
     pub automaton: Automaton,
     pub within: Option<Span>,
     pub skip: Option<Skip>,
@@ -51,7 +57,7 @@ pub(super) struct Needs {
     pub timed: bool,
     counting: bool,
     /// Runs with one start and state are kept as one, with a count.
-    merging: bool,
+    pub merging: bool,
 }
 
 impl Needs {
@@ -70,12 +76,22 @@ impl Needs {
     }
 }
 
-/// The event being handled.
+/// An event that some step may take.
 #[derive(Clone, Copy)]
-pub(super) struct Now {
+pub(super) struct Candidate {
     pub time: Timestamp,
-    pub number: u64,
+    /// Its place in the batch.
+    pub at: u32,
     pub key: Slot,
+    /// A bit for each step that it fits.
+    pub fits: u32,
+}
+
+/// Events with different keys, in order.
+pub(super) struct Wave<'a> {
+    pub events: &'a mut [Candidate],
+    /// The number of the first in the matcher's input.
+    pub first: u64,
 }
 
 pub(super) struct Book<C> {
@@ -89,9 +105,11 @@ pub(super) struct Book<C> {
     pub runs_made: u64,
     pub sweeper: Sweeper,
     pub filings_until_sweep: usize,
-    /// The runs that the current event has forked, advanced and completed, newest first.
+    lists: Vec<(u32, Link)>,
+    found: Vec<Waiter>,
+    /// The runs that the current wave has forked, is to merge, and has ended.
     forks: Vec<Place>,
-    moved: Vec<Place>,
+    merging: Vec<Place>,
     pub finished: Vec<Finished>,
 }
 
@@ -107,83 +125,103 @@ impl<C: Clone + Default> Book<C> {
             sweeper: Sweeper::lapsing(within),
             filings_until_sweep: LEAST_SWEEP,
             forks: Vec::new(),
-            moved: Vec::new(),
+            merging: Vec::new(),
+            lists: Vec::new(),
+            found: Vec::new(),
             finished: Vec::new(),
         }
     }
 
-    /// Offers an event to the runs that wait for one step.
-    #[inline(always)]
-    pub fn offer<K, S: Steps<K, Captures = C>>(
+    /// Offers a wave's events to the runs that wait for one step.
+    #[inline(never)]
+    pub fn offer<'a, K, S: Steps<K, Captures = C>>(
         &mut self,
         rules: &Rules<S>,
         step: usize,
-        event: &S::Event,
-        now: Now,
+        wave: &Wave,
+        event_of: impl Fn(&Candidate) -> &'a S::Event,
     ) {
-        let Self { needs, slab, index, forks, moved, finished, .. } = self;
-        let (bit, lapsed, automaton) = (1 << step, rules.lapsed_by(now.time), &rules.automaton);
-        let shared = (S::INDEXED && needs.indexed & bit != 0)
-            .then(|| rules.steps.event_hash(step, event) as u32);
-        let forking = needs.forking & bit != 0;
-        index.retain(
-            List { key: now.key, step: step as u32, shared },
-            #[inline(always)]
-            |waiter| {
-                let mut place = waiter.place;
-                let mut run = &mut slab[place];
-                if run.version != waiter.version {
-                    return false;
-                } else if run.start <= lapsed {
-                    slab.remove(place);
-                    return false;
-                } else if run.last == now.number {
-                    // An event fills one step of a match.
-                    return true;
-                }
-                let (next, listens) = automaton.next(run.state, step);
-                if next == Next::Nowhere {
-                    run.filed &= !bit;
-                    return false;
-                } else if !rules.steps.holds(step, event, &run.captures) {
-                    return true;
-                }
-                if forking {
-                    let fork = run.clone();
-                    place = slab.insert(fork);
-                    run = &mut slab[place];
-                    forks.push(place);
-                }
-                run.filed &= listens | !bit;
-                if step != S::COUNT {
-                    take(rules, *needs, run, step, event, now);
-                }
-                match next {
-                    Next::State(state) => {
-                        run.state = state;
-                        // What an equality condition demands may have changed with the captures.
-                        if S::INDEXED && run.filed & needs.indexed != 0 {
-                            (run.version, run.filed) = (run.version.wrapping_add(1), 0);
-                        }
-                        if listens & !run.filed != 0 || needs.merging {
-                            moved.push(place);
-                        }
-                    }
-                    Next::Match => {
-                        let by_absence = automaton.states[run.state as usize].awaits_absence;
-                        let time = if by_absence { now.time } else { run.last_time };
-                        // It leaves its state, so that no run that has just come there merges into it.
-                        (run.version, run.state) = (run.version.wrapping_add(1), 0);
-                        finished.push(Finished { place, time, ending: Ending::Matched });
-                    }
-                    Next::Fail | Next::Nowhere => {
-                        slab.remove(place);
-                        forks.pop_if(|fork| *fork == place);
-                    }
-                }
-                forking || listens & bit != 0
+        let Self { needs, slab, index, lists, found, forks, merging, finished, .. } = self;
+        let (needs, bit, automaton, events) = (*needs, 1 << step, &rules.automaton, &*wave.events);
+        let (indexed, forking) = (S::INDEXED && needs.indexed & bit != 0, needs.forking & bit != 0);
+        lists.clear();
+        bits::for_each_passing(
+            events,
+            |event| event.fits & bit != 0,
+            |at| {
+                let shared =
+                    indexed.then(|| rules.steps.event_hash(step, event_of(&events[at])) as u32);
+                lists.push((
+                    at as u32,
+                    index.detach(List { key: events[at].key, step: step as u32, shared }),
+                ));
             },
         );
+        found.clear();
+        index.gather(lists, found);
+        found.iter().for_each(|entry| slab.prefetch(entry.place));
+        // About one for each, which is all that the pace of sweeps needs.
+        self.filings_until_sweep = self.filings_until_sweep.saturating_sub(found.len());
+
+        for &Waiter { link: at, mut place, version } in found.iter().rev() {
+            let (candidate, number) = (&events[at as usize], wave.first + u64::from(at));
+            let (event, mut run) = (event_of(candidate), &mut slab[place]);
+            if run.version != version {
+                continue;
+            }
+            run.filed &= !bit;
+            if run.start <= rules.lapsed_by(candidate.time) {
+                // A timed run is ended by its deadline, after the wave.
+                if !needs.timed {
+                    slab.remove(place);
+                }
+                continue;
+            }
+            let next = automaton.next(run.state, step);
+            if next == Next::Nowhere {
+                continue;
+            }
+            // An event fills one step of a match.
+            let takes = run.last != number && rules.steps.holds(step, event, &run.captures);
+            if !takes || forking {
+                file(rules, needs, index, run, place);
+            }
+            if !takes {
+                continue;
+            } else if forking && next != Next::Fail {
+                let fork = run.clone();
+                place = slab.insert(fork);
+                run = &mut slab[place];
+                forks.push(place);
+            } else if forking {
+                continue;
+            }
+            if step != S::COUNT {
+                take(rules, needs, run, step, event, (number, candidate.time));
+            }
+            match next {
+                Next::State(state) => {
+                    run.state = state;
+                    // What an equality condition demands may have changed with the captures.
+                    if S::INDEXED && run.filed & needs.indexed != 0 {
+                        (run.version, run.filed) = (run.version.wrapping_add(1), 0);
+                    }
+                    if needs.merging {
+                        merging.push(place)
+                    } else {
+                        file(rules, needs, index, run, place)
+                    }
+                }
+                Next::Match => {
+                    let by_absence = automaton.states[run.state as usize].awaits_absence;
+                    let time = if by_absence { candidate.time } else { run.last_time };
+                    run.retire();
+                    let turn = Turn::at(at, finished.len());
+                    finished.push(Finished { place, time, turn, ending: Ending::Matched });
+                }
+                Next::Fail | Next::Nowhere => slab.remove(place),
+            }
+        }
         if forking {
             self.number_forks();
         }
@@ -201,40 +239,53 @@ impl<C: Clone + Default> Book<C> {
         }
     }
 
-    /// Opens a run with an event that fits a first step, unless its condition fails.
-    #[inline(always)]
-    pub fn open<K, S: Steps<K, Captures = C>>(
+    /// Opens a run with each event of a wave that fits a first step, and has opened none yet.
+    #[inline(never)]
+    pub fn open<'a, K, S: Steps<K, Captures = C>>(
         &mut self,
         rules: &Rules<S>,
         step: usize,
-        event: &S::Event,
-        now: Now,
-    ) -> bool {
-        let ((next, _), captures) = (rules.automaton.next(0, step), C::default());
-        if next == Next::Fail || !rules.steps.holds(step, event, &captures) {
-            return false;
+        wave: &mut Wave,
+        event_of: impl Fn(&Candidate) -> &'a S::Event,
+    ) {
+        let (next, bit) = (rules.automaton.next(0, step), 1 << step);
+        if next == Next::Fail {
+            return;
         }
-        self.runs_made += 1;
-        let place = self.slab.insert(Run {
-            start: now.time,
-            first: now.number,
-            last: now.number,
-            last_time: now.time,
-            id: self.runs_made,
-            note: u64::from(self.needs.counting),
-            state: if let Next::State(state) = next { state } else { 0 },
-            filed: 0,
-            version: 0,
-            key: now.key,
-            captures,
-        });
-        take(rules, self.needs, &mut self.slab[place], step, event, now);
-        if next == Next::Match {
-            self.finished.push(Finished { place, time: now.time, ending: Ending::Matched });
-        } else {
-            self.enrol(rules, place);
+        for start in (0..wave.events.len()).step_by(bits::WIDTH) {
+            let places = bits::passing(&wave.events[start..], |event| event.fits & bit != 0);
+            self.slab.prefetch_free(places.0.count_ones() as usize);
+            for at in places.map(|place| (start + place) as u32) {
+                let (candidate, number) =
+                    (&mut wave.events[at as usize], wave.first + u64::from(at));
+                let (event, time, captures) = (event_of(candidate), candidate.time, C::default());
+                if !rules.steps.holds(step, event, &captures) {
+                    continue;
+                }
+                candidate.fits = 0;
+                self.runs_made += 1;
+                let place = self.slab.insert(Run {
+                    start: time,
+                    first: number,
+                    last: number,
+                    last_time: time,
+                    id: self.runs_made,
+                    note: u64::from(self.needs.counting),
+                    state: if let Next::State(state) = next { state } else { 0 },
+                    filed: 0,
+                    version: 0,
+                    key: candidate.key,
+                    captures,
+                });
+                take(rules, self.needs, &mut self.slab[place], step, event, (number, time));
+                if next == Next::Match {
+                    let turn = Turn::at(at, self.finished.len());
+                    self.finished.push(Finished { place, time, turn, ending: Ending::Matched });
+                } else {
+                    self.enrol(rules, place);
+                }
+            }
         }
-        true
     }
 
     /// Takes on a run that is new here.
@@ -247,37 +298,21 @@ impl<C: Clone + Default> Book<C> {
         if self.needs.merging {
             self.twins.insert((first, state), place);
         }
-        self.file(rules, place);
+        file(rules, self.needs, &mut self.index, &mut self.slab[place], place);
+        self.filings_until_sweep = self.filings_until_sweep.saturating_sub(1);
     }
 
-    /// Files the runs that the current event has advanced.
-    #[inline(always)]
-    pub fn file_moved<K, S: Steps<K, Captures = C>>(
+    /// Counts are merged only after a wave's last step, so that no event counts twice.
+    pub fn merge_twins<K, S: Steps<K, Captures = C>>(
         &mut self,
         rules: &Rules<S>,
     ) -> Result<(), Fault> {
-        while let Some(place) = self.moved.pop() {
-            if !self.needs.merging || !self.merge(place)? {
-                self.file(rules, place);
+        while let Some(place) = self.merging.pop() {
+            if !self.merge(place)? {
+                file(rules, self.needs, &mut self.index, &mut self.slab[place], place);
             }
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn file<K, S: Steps<K, Captures = C>>(&mut self, rules: &Rules<S>, place: Place) {
-        let run = &mut self.slab[place];
-        let mut missing = rules.automaton.states[run.state as usize].listens & !run.filed;
-        run.filed |= missing;
-        while missing != 0 {
-            let step = missing.trailing_zeros();
-            missing &= missing - 1;
-            let is_indexed = S::INDEXED && self.needs.indexed >> step & 1 == 1;
-            let shared =
-                is_indexed.then(|| rules.steps.match_hash(step as usize, &run.captures) as u32);
-            self.index.file(List { key: run.key, step, shared }, place, run.version);
-            self.filings_until_sweep = self.filings_until_sweep.saturating_sub(1);
-        }
     }
 
     /// Adds a run's count to its twin, if it has one. Twins have the same future.
@@ -311,7 +346,7 @@ impl<C: Clone + Default> Book<C> {
                 run if run.start <= lapsed => self.slab.remove(place),
                 run => {
                     (run.filed, in_use[run.key as usize]) = (0, true);
-                    self.file(rules, place);
+                    file(rules, self.needs, &mut self.index, run, place);
                 }
             }
         }
@@ -334,6 +369,24 @@ impl<C: Clone + Default> Book<C> {
     }
 }
 
+/// Files a run under the steps that it waits for, where it is not yet.
+#[inline(always)]
+fn file<K, S: Steps<K>>(
+    rules: &Rules<S>,
+    needs: Needs,
+    index: &mut Index,
+    run: &mut Run<S::Captures>,
+    place: Place,
+) {
+    let missing = rules.automaton.states[run.state as usize].listens & !run.filed;
+    run.filed |= missing;
+    for step in bits::Ones(missing.into()) {
+        let is_indexed = S::INDEXED && needs.indexed >> step & 1 == 1;
+        let shared = is_indexed.then(|| rules.steps.match_hash(step, &run.captures) as u32);
+        index.file(List { key: run.key, step: step as u32, shared }, place, run.version);
+    }
+}
+
 #[inline(always)]
 fn take<K, S: Steps<K>>(
     rules: &Rules<S>,
@@ -341,15 +394,15 @@ fn take<K, S: Steps<K>>(
     run: &mut Run<S::Captures>,
     step: usize,
     event: &S::Event,
-    now: Now,
+    (number, time): (u64, Timestamp),
 ) {
-    (run.last, run.last_time) = (now.number, now.time);
+    (run.last, run.last_time) = (number, time);
     if !needs.merging {
         S::capture(step, event, &mut run.captures);
     }
     match rules.skip {
-        Some(Skip::ToFirst(to)) if to == step && run.note == 0 => run.note = now.number,
-        Some(Skip::ToLast(to)) if to == step => run.note = now.number,
+        Some(Skip::ToFirst(to)) if to == step && run.note == 0 => run.note = number,
+        Some(Skip::ToLast(to)) if to == step => run.note = number,
         _ => {}
     }
 }

@@ -118,7 +118,7 @@ slot! {
         timed_out: TimedOut = Option<&'a T>, Option::as_ref;
 }
 slot! {
-    ManySlot(SmallVec<[T; 2]>) put |slot, event| slot.push(event.clone()), taken SmallVec::as_slice;
+    ManySlot(SmallVec<[T; 4]>) put |slot, event| slot.push(event.clone()), taken SmallVec::as_slice;
         matched: Matched = &'a [T], SmallVec::as_slice;
         so_far: SoFar = &'a [T], SmallVec::as_slice;
         timed_out: TimedOut = &'a [T], SmallVec::as_slice;

@@ -11,14 +11,15 @@ use super::runs::Place;
 use crate::slots::Slot;
 
 /// An entry's place in the pool. The first entry is not in any list, and ends them all.
-type Link = u32;
+pub(super) type Link = u32;
 const END: Link = 0;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Waiter {
     pub place: Place,
     pub version: u32,
-    next: Link,
+    /// In the pool, the next entry. Once found, the event that found it.
+    pub link: u32,
 }
 
 /// Names one list.
@@ -32,7 +33,7 @@ pub(super) struct List {
 
 pub(super) struct Index {
     /// By step: its column in `plain`.
-    columns: Vec<usize>,
+    columns: [u8; u32::BITS as usize],
     width: usize,
     /// The first entry of each list without equality conditions: a row for each key.
     plain: Vec<Link>,
@@ -45,10 +46,8 @@ pub(super) struct Index {
 impl Index {
     /// For the steps whose bits are set.
     pub fn new(steps: u32) -> Self {
-        let width = (steps.count_ones() as usize).max(1);
-        let column = |step: u32| (steps & !(u32::MAX << step)).count_ones() as usize % width;
-        let columns = (0..u32::BITS).map(column).collect();
-        let (plain, by_value) = Default::default();
+        let columns = std::array::from_fn(|step| (steps & !(u32::MAX << step)).count_ones() as u8);
+        let (width, (plain, by_value)) = (steps.count_ones() as usize, Default::default());
         Self { columns, width, plain, by_value, pool: vec![Waiter::default()], spare: END }
     }
 
@@ -64,60 +63,62 @@ impl Index {
     }
 
     #[inline(always)]
-    fn cell(&self, key: Slot, step: u32) -> usize {
-        key as usize * self.width + self.columns[step as usize]
+    fn cell(&self, list: List) -> usize {
+        list.key as usize * self.width + usize::from(self.columns[(list.step % u32::BITS) as usize])
     }
 
     /// Adds a run at the front of a list.
     #[inline(always)]
     pub fn file(&mut self, list: List, place: Place, version: u32) {
-        let cell = self.cell(list.key, list.step);
+        let cell = self.cell(list);
         let head = match list.shared {
             None => &mut self.plain[cell],
             Some(_) => self.by_value.entry(list).or_insert(END),
         };
-        let waiter = Waiter { place, version, next: *head };
+        let waiter = Waiter { place, version, link: *head };
         if self.spare == END {
             *head = self.pool.len() as Link;
             self.pool.push(waiter);
         } else {
             *head = self.spare;
-            self.spare = std::mem::replace(&mut self.pool[self.spare as usize], waiter).next;
+            self.spare = std::mem::replace(&mut self.pool[self.spare as usize], waiter).link;
         }
     }
 
-    /// Visits a list, newest first, and keeps the entries for which `keep` says so.
+    /// Takes a list out, and returns its first entry.
     #[inline(always)]
-    pub fn retain(&mut self, list: List, mut keep: impl FnMut(Waiter) -> bool) {
-        let cell = self.cell(list.key, list.step);
-        let head = match list.shared {
-            None => &mut self.plain[cell],
-            Some(_) => match self.by_value.get_mut(&list) {
-                Some(head) => head,
-                None => return,
-            },
-        };
-        // The entry that ends all lists stands in for the head, so the first needs no special case.
-        let (mut link, mut last_kept) = (*head, END);
-        while link != END {
-            let waiter = self.pool[link as usize];
-            if keep(waiter) {
-                self.pool[last_kept as usize].next = link;
-                last_kept = link;
-            } else {
-                self.pool[link as usize].next = std::mem::replace(&mut self.spare, link);
+    pub fn detach(&mut self, list: List) -> Link {
+        let cell = self.cell(list);
+        match list.shared {
+            None => std::mem::replace(&mut self.plain[cell], END),
+            Some(_) => self.by_value.remove(&list).unwrap_or(END),
+        }
+    }
+
+    /// Moves the entries of detached lists, each with its event, into `found`: newest first.
+    ///
+    /// All lists are followed one entry at a time, so that the loads overlap and no branch depends
+    /// on the length of a list.
+    #[inline(never)]
+    pub fn gather(&mut self, mut lists: &mut [(u32, Link)], found: &mut Vec<Waiter>) {
+        let (pool, mut spare) = (&mut self.pool[..], self.spare);
+        loop {
+            let mut open = 0;
+            for at in 0..lists.len() {
+                let list = lists[at];
+                lists[open] = list;
+                open += usize::from(list.1 != END);
             }
-            link = waiter.next;
+            lists = &mut lists[..open];
+            if open == 0 {
+                break;
+            }
+            found.extend(lists.iter_mut().map(|(event, link)| {
+                let entry = &mut pool[*link as usize];
+                (*link, entry.link, spare) = (entry.link, spare, *link);
+                Waiter { link: *event, ..*entry }
+            }));
         }
-        self.pool[last_kept as usize].next = END;
-        *head = std::mem::replace(&mut self.pool[END as usize].next, END);
-    }
-
-    /// The places of the first runs in a list without equality conditions, or 0 where it has none.
-    #[inline(always)]
-    pub fn first_places(&self, key: Slot, step: u32, wanted: bool) -> [Place; 2] {
-        let head = std::hint::select_unpredictable(wanted, self.plain[self.cell(key, step)], END);
-        let first = self.pool[head as usize];
-        [first.place, self.pool[first.next as usize].place]
+        self.spare = spare;
     }
 }

@@ -3,21 +3,23 @@
 //! An event looks up only the runs that wait for a step which it fits, so its cost does not grow
 //! with the others. Runs that time out in silence are found lazily, by the next look or a sweep.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use foldhash::fast::RandomState;
 
 use super::automaton::Automaton;
-use super::book::{Book, Needs, Now, Rules};
-use super::report::{Ending, Finished, Floor, Report, Reporter};
+use super::book::{Book, Candidate, Needs, Rules, Wave};
+use super::report::{Ending, Finished, Floor, Report, Reporter, Turn};
 use super::runs::Run;
 use super::steps::Steps;
-use crate::slots::{Slot, Slots};
-use crate::{Arrivals, Contract, Fault, Key, Operator, Output, Span, Timestamp};
+use crate::slots::Slots;
+use crate::{Arrivals, Contract, Fault, Key, Operator, Output, Span, Timestamp, bits};
 
-/// How many events or deadlines ahead the runs that they will touch are loaded into the cache.
-const LOOKAHEAD: usize = 8;
+/// The runs that a wave touches should stay in the processor's nearest cache.
+const LONGEST_WAVE: usize = 256;
+/// The run of the deadline this far ahead is loaded into the cache.
+const LOOKAHEAD: usize = 16;
 
 pub(super) struct Matcher<K, S: Steps<K>, R> {
     pattern: Arc<(Rules<S>, R)>,
@@ -25,182 +27,179 @@ pub(super) struct Matcher<K, S: Steps<K>, R> {
     book: Book<S::Captures>,
     reporter: Reporter<K>,
     events_seen: u64,
+    /// By key: the low bits of the number of its latest event.
+    latest: Vec<u32>,
     /// Memory is to be given back, which can be done only between batches.
     is_sparse: bool,
 }
 
-/// An event of the batch that some step may take.
-#[derive(Clone, Copy, Default)]
-struct Candidate {
-    at: u32,
-    key: Slot,
-    /// A bit for each step that it fits.
-    fits: u32,
-}
+/// An event that several of a pattern's streams pass comes once on each, and is one candidate. These
+/// are its copies, by that candidate's place in the batch.
+type Copies = HashMap<u32, Vec<Candidate>, RandomState>;
 
 impl<K: Key, S: Steps<K>, R: Report<K, S::Captures>> Matcher<K, S, R> {
     pub fn new(pattern: Arc<(Rules<S>, R)>) -> Self {
         let Rules { automaton, within, skip, .. } = &pattern.0;
         let book = Book::new(Needs::of(automaton, R::TIMEOUTS, R::COUNTS), *within);
         let reporter = Reporter::new(*skip, *within, automaton.ends_in_doubt());
-        Self { pattern, keys: Slots::default(), book, reporter, events_seen: 0, is_sparse: false }
+        Self {
+            pattern,
+            keys: Slots::default(),
+            book,
+            reporter,
+            events_seen: 0,
+            latest: Vec::new(),
+            is_sparse: false,
+        }
     }
 
     /// Leaves out the events that fit no step, and those that can open no match for a key that has
     /// none.
     fn candidates(&mut self, events: &Arrivals<K, S::Event>) -> Vec<Candidate> {
         let (steps, needs) = (&self.pattern.0.steps, self.book.needs);
-        let (mut candidates, mut count) = (vec![Candidate::default(); events.len()], 0);
-        let mut consider = |at: usize, port, event| {
-            // Written either way, which leaves the processor no branch to guess.
-            let fits = steps.fits(port, event) | needs.awaited & 1 << S::COUNT;
-            candidates[count] = Candidate { at: at as u32, key: 0, fits };
-            count += usize::from(fits != 0);
+        let fits = |port, event| steps.fits(port, event) | needs.awaited & 1 << S::COUNT;
+        let fits: Vec<u32> = match self.pattern.0.streams {
+            1 => events.values.iter().map(|it| fits(None, it)).collect(),
+            _ => (events.values.iter().enumerate())
+                .map(|(at, it)| fits(Some(events.route(at).port), it))
+                .collect(),
         };
-        let each = events.values.iter().enumerate();
-        match events.routes[..] {
-            [route] => each.for_each(|(at, event)| consider(at, route.port, event)),
-            _ => each.for_each(|(at, event)| consider(at, events.routes[at].port, event)),
-        }
-        candidates.truncate(count);
-
         let known = self.keys.keys().len();
-        candidates.retain_mut(|candidate| {
-            let key = &events.keys[candidate.at as usize];
-            let opens = || candidate.fits & needs.opening != 0 || events.routes.len() > 1;
-            let slot = self.keys.find(key).or_else(|| opens().then(|| self.keys.find_or_add(key)));
-            slot.inspect(|&slot| candidate.key = slot).is_some()
-        });
+        let found: Vec<_> = events.keys.iter().map(|key| self.keys.find(key)).collect();
+        let mut candidates = Vec::with_capacity(events.len());
+        bits::for_each_passing(
+            &fits,
+            |fits| *fits != 0,
+            |at| {
+                let (fits, key) = (fits[at], &events.keys[at]);
+                // With several streams, a copy that opens a match may come after one that does not.
+                let may_open = || fits & needs.opening != 0 || events.routes.len() > 1;
+                let add = || {
+                    if may_open() { Some(self.keys.find_or_add(key)) } else { self.keys.find(key) }
+                };
+                if let Some(key) = found[at].or_else(add) {
+                    candidates.push(Candidate {
+                        time: events.stamps[at].time,
+                        at: at as u32,
+                        key,
+                        fits,
+                    });
+                }
+            },
+        );
+
         let (book, keys) = (&mut self.book, self.keys.keys().len());
         book.index.make_room(keys);
+        self.latest.resize(keys, 0);
         book.filings_until_sweep = book.filings_until_sweep.saturating_sub(keys - known);
         book.pace(self.pattern.0.max_open);
         if let Some(last) = candidates.last() {
-            book.sweeper.touch(events.stamps[last.at as usize].time);
+            book.sweeper.touch(last.time);
         }
         candidates
     }
 
-    /// Handles one event, which fits these steps. `copy_for` gives it as a step sees it.
-    #[inline(always)]
-    fn on_event<'a>(
+    /// How many of these events can form the next wave.
+    #[inline(never)]
+    fn wave_length(&mut self, events: &[Candidate]) -> usize {
+        let (first, latest) = (self.events_seen as u32, &mut self.latest[..]);
+        let is_new = |(event, place): &(&Candidate, u32)| {
+            // A stale number that happens to fall in this wave only ends it early.
+            let latest =
+                std::mem::replace(&mut latest[event.key as usize], first.wrapping_add(*place));
+            latest.wrapping_sub(first) >= *place
+        };
+        events.iter().zip(0..LONGEST_WAVE as u32).take_while(is_new).count()
+    }
+
+    #[inline]
+    fn on_wave<'a>(
         &mut self,
         (rules, report): &(Rules<S>, R),
-        (time, key, fits): (Timestamp, Slot, u32),
-        copy_for: impl Fn(usize) -> &'a S::Event,
+        events: &mut [Candidate],
+        event_of: impl Fn(&Candidate, usize) -> &'a S::Event,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
-        self.events_seen += 1;
-        let (book, now) = (&mut self.book, Now { time, number: self.events_seen, key });
-        if fits & book.needs.awaited != 0 {
-            for step in by_priority(fits & book.needs.awaited, &rules.automaton) {
-                book.offer(rules, step, copy_for(step), now);
-            }
-            book.file_moved(rules)?;
+        let (fits, now) =
+            (events.iter().fold(0, |all, it| all | it.fits), events[events.len() - 1].time);
+        let (book, mut wave) = (&mut self.book, Wave { events, first: self.events_seen + 1 });
+        self.events_seen += wave.events.len() as u64;
+        for step in by_priority(fits & book.needs.awaited, &rules.automaton) {
+            book.offer(rules, step, &wave, |event| event_of(event, step));
+        }
+        if book.needs.merging {
+            book.merge_twins(rules)?;
         }
         for step in by_priority(fits & book.needs.opening, &rules.automaton) {
-            if book.open(rules, step, copy_for(step), now) {
-                break;
-            }
+            book.open(rules, step, &mut wave, |event| event_of(event, step));
+        }
+        if book.needs.timed {
+            time_out(book, rules, wave.events, now);
         }
         if !book.finished.is_empty() {
             self.reporter.report(report, self.keys.keys(), book, out)?;
         }
         if book.filings_until_sweep == 0 {
-            self.is_sparse = book.sweep(rules, time, self.keys.keys().len());
+            self.is_sparse = book.sweep(rules, now, self.keys.keys().len());
             if book.slab.open() > rules.max_open {
                 return Err(too_many(rules.max_open));
             }
         }
         Ok(())
     }
+}
 
-    /// For events that all came one way.
-    fn on_single_stream(
-        &mut self,
-        events: &Arrivals<K, S::Event>,
-        candidates: &[Candidate],
-        out: &mut Output<R::Out>,
-    ) -> Result<(), Fault> {
-        let (pattern, needs) = (self.pattern.clone(), self.book.needs);
-        let mut timed_until = Timestamp::BEGINNING;
-        for (done, &Candidate { at, key, fits }) in candidates.iter().enumerate() {
-            if let Some(ahead) = candidates.get(done + LOOKAHEAD) {
-                let steps = ahead.fits & needs.awaited & !needs.indexed;
-                let places = self.book.index.first_places(
-                    ahead.key,
-                    steps.trailing_zeros() % u32::BITS,
-                    steps != 0,
-                );
-                places.into_iter().for_each(|place| self.book.slab.prefetch(place));
-            }
-            let (time, event) = (events.stamps[at as usize].time, &events.values[at as usize]);
-            if needs.timed && std::mem::replace(&mut timed_until, time) < time {
-                self.time_out(time, out)?;
-            }
-            self.on_event(&pattern, (time, key, fits), |_| event, out)?;
-        }
-        Ok(())
-    }
-
-    /// An event that several of the pattern's streams pass comes once on each, and is one event.
-    fn on_merged_streams(
-        &mut self,
-        events: &Arrivals<K, S::Event>,
-        candidates: &mut [Candidate],
-        out: &mut Output<R::Out>,
-    ) -> Result<(), Fault> {
-        let pattern = self.pattern.clone();
-        let port = |candidate: &Candidate| events.route(candidate.at as usize).port;
-        for tied in
-            candidates.chunk_by_mut(|a, b| events.rank(a.at as usize) == events.rank(b.at as usize))
-        {
-            let time = events.stamps[tied[0].at as usize].time;
-            self.time_out(time, out)?;
-            let mut rest = SmallVec::<[_; 4]>::from_slice(tied);
-            while let Some(&first) = rest.first() {
-                // Two on one port are two events, such as two maps of one stream give.
-                let mut copies = SmallVec::<[Candidate; 4]>::new();
-                rest.retain(|other| {
-                    let is_copy = other.key == first.key
-                        && copies.iter().all(|copy| port(copy) != port(other));
-                    copies.extend(is_copy.then_some(*other));
-                    !is_copy
-                });
-                let fits = copies.iter().fold(0, |all, copy| all | copy.fits);
-                let copy_for = |step: usize| {
-                    let copy = copies.iter().find(|copy| copy.fits >> step & 1 == 1);
-                    &events.values[copy.unwrap_or(&first).at as usize]
-                };
-                self.on_event(&pattern, (time, first.key, fits), copy_for, out)?;
+/// Leaves one candidate for each event, and returns the copies of those that have several.
+fn merge_copies<K, E>(events: &Arrivals<K, E>, candidates: &mut Vec<Candidate>) -> Copies {
+    let (mut copies, mut merged) =
+        (Copies::default(), Vec::<Candidate>::with_capacity(candidates.len()));
+    let port = |candidate: &Candidate| events.route(candidate.at as usize).port;
+    for tied in candidates.chunk_by(|a, b| events.rank(a.at as usize) == events.rank(b.at as usize))
+    {
+        let start = merged.len();
+        for next in tied {
+            // Two on one port are two events, such as two maps of one stream give.
+            let is_same = |event: &&mut Candidate| {
+                let known =
+                    copies.get(&event.at).map_or(std::slice::from_ref(*event), Vec::as_slice);
+                event.key == next.key && known.iter().all(|copy| port(copy) != port(next))
+            };
+            match merged[start..].iter_mut().find(is_same) {
+                Some(event) => {
+                    copies.entry(event.at).or_insert_with(|| vec![*event]).push(*next);
+                    event.fits |= next.fits;
+                }
+                None => merged.push(*next),
             }
         }
-        Ok(())
     }
+    *candidates = merged;
+    copies
+}
 
-    /// Ends the runs whose time is up at `now`.
-    fn time_out(&mut self, now: Timestamp, out: &mut Output<R::Out>) -> Result<(), Fault> {
-        let (book, (rules, report)) = (&mut self.book, &*self.pattern);
-        let lapsed = rules.lapsed_by(now);
-        while let Some(&(start, ..)) = book.deadlines.peek().filter(|due| due.0 <= lapsed) {
+/// Ends the runs whose time is up at `now`, each in its turn among the events of a wave.
+fn time_out<K, S: Steps<K>>(
+    book: &mut Book<S::Captures>,
+    rules: &Rules<S>,
+    wave: &[Candidate],
+    now: Timestamp,
+) {
+    let (lapsed, interleaves) = (rules.lapsed_by(now), !book.finished.is_empty());
+    while let Some((start, id, place)) = book.deadlines.pop_if(|due| due.0 <= lapsed) {
+        if let Some(&(.., later)) = book.deadlines.upcoming(LOOKAHEAD) {
+            book.slab.prefetch(later);
+        }
+        let run = &book.slab[place];
+        if run.id == id && run.state != 0 {
             let end = rules.within.map_or(Timestamp::LATEST, |span| (start + span).just_before());
-            while let Some((_, id, place)) = book.deadlines.pop_if(|due| due.0 == start) {
-                if let Some(&(.., later)) = book.deadlines.upcoming(LOOKAHEAD) {
-                    book.slab.prefetch(later);
-                }
-                let run = &book.slab[place];
-                if run.id == id {
-                    let state = rules.automaton.states[run.state as usize];
-                    let time =
-                        if state.may_end && !state.awaits_absence { run.last_time } else { end };
-                    let ending = if state.may_end { Ending::Matched } else { Ending::TimedOut };
-                    book.finished.push(Finished { place, time, ending });
-                }
-            }
-            book.finished.reverse();
-            self.reporter.report(report, self.keys.keys(), book, out)?;
+            let state = rules.automaton.states[run.state as usize];
+            let time = if state.may_end && !state.awaits_absence { run.last_time } else { end };
+            let ending = if state.may_end { Ending::Matched } else { Ending::TimedOut };
+            let next_event =
+                if interleaves { wave.partition_point(|event| event.time <= end) } else { 0 };
+            let turn = Turn::before(next_event as u32, book.finished.len());
+            book.finished.push(Finished { place, time, turn, ending });
         }
-        Ok(())
     }
 }
 
@@ -240,15 +239,26 @@ impl<K: Key, S: Steps<K>, R: Report<K, S::Captures>> Operator for Matcher<K, S, 
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
         let mut candidates = self.candidates(&events);
-        if events.routes.iter().all(|route| route.path == events.routes[0].path) {
-            self.on_single_stream(&events, &candidates, out)
-        } else {
-            self.on_merged_streams(&events, &mut candidates, out)
+        let is_merged = events.routes.iter().any(|route| route.port != events.routes[0].port);
+        let copies =
+            if is_merged { merge_copies(&events, &mut candidates) } else { Copies::default() };
+        let event_of = |event: &Candidate, step: usize| {
+            let copies = if copies.is_empty() { None } else { copies.get(&event.at) };
+            let fitting = copies.and_then(|all| all.iter().find(|copy| copy.fits >> step & 1 == 1));
+            &events.values[fitting.unwrap_or(event).at as usize]
+        };
+        let (pattern, mut rest) = (self.pattern.clone(), &mut candidates[..]);
+        while !rest.is_empty() {
+            let (wave, later) = rest.split_at_mut(self.wave_length(rest));
+            self.on_wave(&pattern, wave, event_of, out)?;
+            rest = later;
         }
+        Ok(())
     }
 
     fn advance(&mut self, now: Timestamp, out: &mut Output<R::Out>) -> Result<(), Fault> {
-        self.time_out(now, out)?;
+        time_out(&mut self.book, &self.pattern.0, &[], now);
+        self.reporter.report(&self.pattern.1, self.keys.keys(), &mut self.book, out)?;
         if self.book.sweeper.lapsed(now).is_some() {
             self.is_sparse = self.book.sweep(&self.pattern.0, now, self.keys.keys().len());
         }
@@ -265,6 +275,7 @@ impl<K: Key, S: Steps<K>, R: Report<K, S::Captures>> Operator for Matcher<K, S, 
         let blank = Book::new(self.book.needs, self.pattern.0.within);
         let (keys, book) =
             (std::mem::take(&mut self.keys), std::mem::replace(&mut self.book, blank));
+        self.latest = Vec::new();
         let runs = book.slab.into_runs().map(|run| (keys.keys()[run.key as usize].clone(), run));
         let (leaving, staying) = runs.partition(|(key, _)| leaves(key));
         self.adopt((numbered, staying, Vec::new()));

@@ -375,7 +375,7 @@ impl<K: Key, S: Steps<K>> Pattern<K, S> {
     }
 
     fn build<R: Report<K, S::Captures>>(self, report: R) -> Query<R::Out> {
-        let Outline { items, traits, within, skip, max_open, flaw, .. } = self.outline;
+        let Outline { items, traits, streams, within, skip, max_open, flaw, .. } = self.outline;
         let inputs = self.steps.inputs(|event| event);
         let compiled = match (flaw, skip) {
             (Some(flaw), _) => Err(flaw),
@@ -385,8 +385,9 @@ impl<K: Key, S: Steps<K>> Pattern<K, S> {
             _ => Automaton::compile(&Shape::Sequence(items), &traits),
         };
         let flaw = compiled.as_ref().err().cloned();
-        let steps = self.steps;
-        let rules = compiled.map(|automaton| Rules { steps, automaton, within, skip, max_open });
+        let (steps, streams) = (self.steps, streams.len());
+        let rules =
+            compiled.map(|automaton| Rules { steps, streams, automaton, within, skip, max_open });
         let rules = rules.ok().map(|rules| Arc::new((rules, report)));
         inputs.into_query("pattern", flaw, move || {
             Matcher::new(rules.clone().expect("a flawed query never starts"))

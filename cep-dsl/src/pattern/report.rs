@@ -15,11 +15,34 @@ pub(super) enum Ending {
     TimedOut,
 }
 
+/// When, within a wave, a run finished.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Turn(u64);
+
+impl Turn {
+    /// By this event of the wave, as the `nth` to finish.
+    #[inline(always)]
+    pub fn at(event: u32, nth: usize) -> Self {
+        Self(Self::before(event, nth).0 | 1 << 32)
+    }
+
+    /// By a deadline that is due before this event.
+    #[inline(always)]
+    pub fn before(event: u32, nth: usize) -> Self {
+        Self(u64::from(event) << 33 | nth as u64)
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Finished {
+    pub turn: Turn,
     pub place: Place,
     pub time: Timestamp,
     pub ending: Ending,
 }
+
+/// Runs that finished at the same moment.
+type Group = smallvec::SmallVec<[Finished; 2]>;
 
 /// What a pattern gives.
 pub(super) trait Report<K, C>: Shared {
@@ -104,7 +127,7 @@ impl<K: Key> Reporter<K> {
         Self { skip, numbered, floors: Table::default(), sweeper: Sweeper::lapsing(within) }
     }
 
-    /// Gives and frees the runs that have finished, all at the same moment.
+    /// Gives and frees the runs that have finished.
     #[inline(always)]
     pub fn report<C: Default, R: Report<K, C>>(
         &mut self,
@@ -113,10 +136,21 @@ impl<K: Key> Reporter<K> {
         Book { finished, slab, .. }: &mut Book<C>,
         out: &mut Output<R::Out>,
     ) -> Result<(), Fault> {
+        finished.sort_unstable_by_key(|it| it.turn);
         if R::COUNTS || self.skip.is_some() || out.order_matters() {
-            self.arrange(R::COUNTS, keys, finished, slab)?;
+            let moment = |it: &Finished| {
+                let by_event = it.turn.0 >> 32 & 1 == 1;
+                (it.turn.0 >> 32, (!by_event).then_some(slab[it.place].start))
+            };
+            let together = finished.chunk_by(|a, b| moment(a) == moment(b));
+            let together: Vec<Group> = together.map(Group::from_slice).collect();
+            finished.clear();
+            for mut group in together {
+                self.arrange(R::COUNTS, keys, &mut group, slab)?;
+                finished.extend(group);
+            }
         }
-        while let Some(Finished { place, time, ending }) = finished.pop() {
+        for Finished { place, time, ending, .. } in finished.drain(..) {
             let run = &slab[place];
             match report.result(ending, &keys[run.key as usize], &run.captures, run.note) {
                 Some(result) if self.numbered => out.emit_numbered(time, order_of(run), result),
@@ -128,12 +162,12 @@ impl<K: Key> Reporter<K> {
         Ok(())
     }
 
-    /// Leaves the runs that are to be given, the first at the end.
+    /// Leaves the runs that are to be given, in order.
     fn arrange<C: Default>(
         &mut self,
         counts: bool,
         keys: &[K],
-        finished: &mut Vec<Finished>,
+        finished: &mut Group,
         slab: &mut Slab<C>,
     ) -> Result<(), Fault> {
         if counts {
@@ -151,7 +185,7 @@ impl<K: Key> Reporter<K> {
         }
         finished.sort_by_key(|it| {
             let run = &slab[it.place];
-            std::cmp::Reverse((it.time, run.last, run.first, run.id))
+            (it.time, run.last, run.first, run.id)
         });
         Ok(())
     }
@@ -194,11 +228,11 @@ impl<K: Key> Reporter<K> {
 }
 
 /// Leaves one run for each key and time, with the count of all and the place of the earliest.
-fn add_up<C: Default>(finished: &mut Vec<Finished>, slab: &mut Slab<C>) -> Result<(), Fault> {
+fn add_up<C: Default>(finished: &mut Group, slab: &mut Slab<C>) -> Result<(), Fault> {
     let group =
         |it: &Finished, slab: &Slab<C>| (it.ending == Ending::Matched, it.time, slab[it.place].key);
     finished.sort_by_key(|it| (group(it, slab), slab[it.place].first));
-    let mut kept: Vec<Finished> = Vec::new();
+    let mut kept = Group::new();
     for next in finished.drain(..) {
         match kept.last() {
             Some(sum) if group(sum, slab) == group(&next, slab) => {

@@ -8,9 +8,9 @@ use crate::slots::{Slot, prefetch};
 /// A run's place in the [`Slab`].
 pub(super) type Place = u32;
 
-/// An open match.
+/// An open match. All but its captures fill one cache line.
 #[derive(Clone, Serialize, Deserialize)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub(super) struct Run<C> {
     pub start: Timestamp,
     /// The numbers of its first and latest events in the matcher's input.
@@ -28,6 +28,14 @@ pub(super) struct Run<C> {
     pub version: u32,
     pub key: Slot,
     pub captures: C,
+}
+
+impl<C> Run<C> {
+    /// Takes it out of every list and state. No open run is in the first state.
+    #[inline(always)]
+    pub fn retire(&mut self) {
+        (self.version, self.state) = (self.version.wrapping_add(1), 0);
+    }
 }
 
 /// Runs in places that are reused.
@@ -51,16 +59,14 @@ impl<C: Default> Slab<C> {
         };
         run.version = self[place].version;
         self[place] = run;
-        if let Some(&next) = self.free.last() {
-            self.prefetch(next);
-        }
         place
     }
 
     #[inline(always)]
     pub fn remove(&mut self, place: Place) {
         let run = &mut self[place];
-        (run.id, run.version) = (0, run.version.wrapping_add(1));
+        run.id = 0;
+        run.retire();
         if std::mem::needs_drop::<C>() {
             run.captures = C::default();
         }
@@ -72,6 +78,12 @@ impl<C: Default> Slab<C> {
         if let Some(run) = self.runs.get(place as usize) {
             prefetch(run);
         }
+    }
+
+    /// Prepares for this many inserts.
+    #[inline(always)]
+    pub fn prefetch_free(&self, count: usize) {
+        self.free.iter().rev().take(count).for_each(|&place| self.prefetch(place));
     }
 
     pub fn into_runs(self) -> impl Iterator<Item = Run<C>> {

@@ -140,9 +140,10 @@ pub trait Steps<K>: Shared {
     #[doc(hidden)]
     const INDEXED: bool;
 
-    /// A bit for each step whose stream the event is from and whose filter it passes.
+    /// A bit for each step whose stream the event is from and whose filter it passes. A pattern
+    /// with one stream needs no port.
     #[doc(hidden)]
-    fn fits(&self, port: u16, event: &impl Carrier) -> u32;
+    fn fits(&self, port: Option<u16>, event: &impl Carrier) -> u32;
     #[doc(hidden)]
     fn holds(&self, step: usize, event: &impl Carrier, captures: &Self::Captures) -> bool;
     #[doc(hidden)]
@@ -166,7 +167,7 @@ impl<K> Steps<K> for Start {
     const COUNT: usize = 0;
     const INDEXED: bool = false;
 
-    fn fits(&self, _: u16, _: &impl Carrier) -> u32 {
+    fn fits(&self, _: Option<u16>, _: &impl Carrier) -> u32 {
         0
     }
 
@@ -227,8 +228,9 @@ where
     const INDEXED: bool = P::INDEXED || C::INDEXED;
 
     #[inline(always)]
-    fn fits(&self, port: u16, event: &impl Carrier) -> u32 {
-        let fits = port == self.port && event.get().is_some_and(|it| self.filter.passes(it));
+    fn fits(&self, port: Option<u16>, event: &impl Carrier) -> u32 {
+        let fits = port.is_none_or(|port| port == self.port)
+            && event.get().is_some_and(|it| self.filter.passes(it));
         self.prior.fits(port, event) | u32::from(fits) << P::COUNT
     }
 
