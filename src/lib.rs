@@ -15,3 +15,18 @@ pub mod prelude {
 pub fn simulation(seed: u64) -> Simulation {
     Simulation::new(seed).strategy(strategies::fastest_path)
 }
+
+/// Compiles and runs the examples in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/queries.md")]
+    struct Queries;
+    #[doc = include_str!("../docs/patterns.md")]
+    struct Patterns;
+    #[doc = include_str!("../docs/testing.md")]
+    struct Testing;
+    #[doc = include_str!("../docs/runtime.md")]
+    struct Runtime;
+    #[doc = include_str!("../docs/demands.md")]
+    struct Demands;
+}

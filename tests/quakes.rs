@@ -38,7 +38,8 @@ fn adaptation_restores_the_demand_and_changes_no_alert() {
 fn a_bad_file_is_refused_with_its_cause() {
     let refusal = |text: &str| format!("{:#}", catalog::read(text.as_bytes()).unwrap_err());
     let header = "time_ms,net,type,mag,lat,lon,place\n";
-    assert!(refusal("time_ms;net\n").contains("`time_ms`"));
+    assert!(refusal("time_ms,net\n1,ak\n").contains("`type`"));
+    assert!(refusal(&format!("{header}1,ak,earthquake,big,5,0,here\n")).contains("`mag`"));
     assert!(refusal(header).contains("no earthquakes"));
     assert!(
         refusal(&format!("{header}1,ak,earthquake,2,95,0,here\n")).contains("line 2: latitude 95")

@@ -4,19 +4,20 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use crate::{
-    Arrival, Arrivals, Contract, Data, Fault, Keyed, Operator, Output, Query, Shared, Timestamp,
+    Arrival, Arrivals, Contract, Data, Fault, Keyed, Operator, Output, Query, Shared, Span,
+    Timestamp,
 };
 
 impl<T: Data> Query<T> {
     /// Turns each event into any number of others, which keep its time and their order. They are a
-    /// stream of their own, with one time for all producers.
+    /// stream of their own.
     pub fn flat_map<I>(&self, expand: impl Fn(T) -> I + Shared) -> Query<I::Item>
     where
         I: IntoIterator<Item: Data>,
     {
         let expand = Arc::new(expand);
         let make = move || FlatMap { expand: expand.clone(), events: PhantomData };
-        Keyed::whole(self.clone()).apply("flat_map", make)
+        Keyed::whole(self.clone()).time_per_key().apply("flat_map", make)
     }
 }
 
@@ -52,6 +53,6 @@ impl<T: Data, I: IntoIterator<Item: Data>, F: Fn(T) -> I + Shared> Operator for 
     }
 
     fn contract(&self) -> Contract {
-        Contract { eager: true, ..Contract::default() }
+        Contract { eager: true, ..Contract::remembering(Span::ZERO) }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::engine::{Batch, Events, Header, ProducerId, Rows, Stage, Timeline, Untimely};
 use crate::{
-    Data, Fault, IntoSpan, KeyGroups, OperatorId, Plan, PlanError, Query, Source, Timestamp,
+    Data, Fault, IntoSpan, KeyGroups, OperatorId, Plan, PlanError, Query, Source, Span, Timestamp,
+    Timing,
 };
 
 /// Runs a query's real operators on the calling thread, under a clock that you move.
@@ -18,6 +19,7 @@ pub struct Harness<T> {
     now: Timestamp,
     /// The time that recorded sources have been advanced to.
     marked: Timestamp,
+    newest: Option<Timestamp>,
     results: Vec<T>,
 }
 
@@ -61,7 +63,7 @@ impl<T: Data> Harness<T> {
         let stages = plan.operators().map(|(_, planned)| planned.start()).collect();
         let (now, marked) = (Timestamp::default(), Timestamp::BEGINNING);
         let (producers, results) = Default::default();
-        Ok(Self { plan, stages, producers, now, marked, results })
+        Ok(Self { plan, stages, producers, now, marked, newest: None, results })
     }
 
     /// Fires an event. A source made with [`Source::new`] stamps it with the clock.
@@ -100,17 +102,27 @@ impl<T: Data> Harness<T> {
                 cause => refusal = refusal.or(Some(cause)),
             }
         }
+        self.newest = self.newest.max(timely.stamps().iter().max().map(|stamp| stamp.time));
         for (tap, rows) in [(timely_tap, timely), (late_tap, late)] {
             if let Some(tap) = tap {
                 self.push(tap, Batch { header, events: Events::new(rows) })?;
             }
         }
+        // As in the runtime, what is fired next into another such source is later.
+        let taps = self.plan.operators().filter_map(|(_, planned)| planned.tap());
+        let stamped = taps.filter(|tap| tap.source.timing == Timing::Fired).count();
+        if source.info().timing == Timing::Fired && stamped > 1 {
+            self.now = self.now + Span::TICK;
+            self.pass_time()?;
+        }
         refusal.map_or(Ok(()), |cause| Err(cause.into()))
     }
 
-    /// Moves the clock forward. See [`advance_to`](Self::advance_to).
+    /// Moves the clock forward, from the newest event if that is later. See [`advance_to`](Self::advance_to).
     pub fn advance(&mut self, span: impl IntoSpan) -> Result<(), HarnessError> {
-        self.advance_to(self.now + span.into_span())
+        self.advance_to(
+            self.newest.map_or(self.now, |newest| newest.max(self.now)) + span.into_span(),
+        )
     }
 
     /// Sets the clock. Live sources follow it, less their tolerance, and recorded ones are marked:
@@ -118,6 +130,10 @@ impl<T: Data> Harness<T> {
     pub fn advance_to(&mut self, time: impl Into<Timestamp>) -> Result<(), HarnessError> {
         self.marked = self.marked.max(time.into());
         self.now = self.now.max(self.marked);
+        self.pass_time()
+    }
+
+    fn pass_time(&mut self) -> Result<(), HarnessError> {
         for id in (0..self.stages.len()).map(OperatorId) {
             let Some(tap) = self.plan[id].tap() else { continue };
             let time = self.reached(&tap.source);
@@ -131,8 +147,11 @@ impl<T: Data> Harness<T> {
     }
 
     fn reached(&self, source: &crate::SourceInfo) -> Timestamp {
-        let trails = source.timing.follows_clock() && self.marked != Timestamp::END;
-        if trails { self.marked - source.timing.tolerance() } else { self.marked }
+        match source.timing {
+            Timing::Fired => self.now,
+            Timing::Live { tolerance } if self.marked != Timestamp::END => self.marked - tolerance,
+            _ => self.marked,
+        }
     }
 
     /// Closes every source, and returns the results that have not been taken yet.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::table::{self, Table};
 use crate::{
-    Arrival, Arrivals, Data, Fault, Key, Keyed, Operator, Output, Query, Shared, Span, Timestamp,
+    Arrival, Arrivals, Contract, Data, Fault, Key, Keyed, Operator, Output, Query, Shared, Span,
+    Timestamp,
 };
 
 /// A state machine that runs once for each key. Its state and timers move between hosts with it.
@@ -25,6 +26,12 @@ pub trait Process: Shared + Sized {
 
     /// Handles a timer, before any event of that time or later.
     fn on_timer(&self, _context: &mut Context<'_, Self>) {}
+
+    /// How long after its last event a key is sure to be forgotten, if ever. With time per key, the
+    /// engine remembers each key's producer for this long.
+    fn memory(&self) -> Option<Span> {
+        None
+    }
 }
 
 /// What a [`Process`] can see and do for one key.
@@ -119,6 +126,7 @@ impl<P: Process> PerKey<P> {
         event: Option<P::In>,
         out: &mut Output<P::Out>,
     ) {
+        let revived = event.is_none() && !self.states.contains_key(&key);
         let state = self.states.entry(key.clone()).or_default();
         let result_time = if event.is_some() { now } else { now.just_before() };
         let timers = &mut self.timers;
@@ -128,7 +136,9 @@ impl<P: Process> PerKey<P> {
             Some(event) => self.process.on_event(event, &mut context),
             None => self.process.on_timer(&mut context),
         }
-        if context.forgotten {
+        // A timer alone must not bring back a key that was forgotten.
+        let bytes = |state: &P::State| postcard::to_stdvec(state).ok();
+        if context.forgotten || (revived && bytes(context.state) == bytes(&P::State::default())) {
             self.states.swap_remove(&key);
         }
     }
@@ -178,6 +188,10 @@ impl<P: Process> Operator for PerKey<P> {
     fn keys_held(&self) -> usize {
         self.states.len()
     }
+
+    fn contract(&self) -> Contract {
+        Contract { memory: self.process.memory(), ..Contract::default() }
+    }
 }
 
 struct Scan<K, T, S, F> {
@@ -220,5 +234,9 @@ impl<K: Key, T: Data> Process for Dedup<K, T> {
 
     fn on_timer(&self, context: &mut Context<'_, Self>) {
         context.forget();
+    }
+
+    fn memory(&self) -> Option<Span> {
+        Some(self.span)
     }
 }

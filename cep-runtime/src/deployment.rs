@@ -84,6 +84,10 @@ impl Deployment {
                 .inspect_err(|error| deployment.end(Err(error.clone())))?;
         }
         crate::control::start(&deployment);
+        // An event from one source may have ended it before the next was attached.
+        if deployment.live.lock().is_none() {
+            deployment.detach();
+        }
         Ok(deployment)
     }
 
@@ -123,6 +127,7 @@ impl Deployment {
         let feeds = self.feeds.lock().clone();
         self.monitor.lock().await_seals(feeds.len());
         self.draining.store(true, SeqCst);
+        feeds.iter().for_each(|feed| feed.producer.bar(feed.id));
         feeds.iter().for_each(|feed| feed.producer.seal(feed.id));
         self.resume_all();
         if feeds.is_empty() {
@@ -134,6 +139,13 @@ impl Deployment {
     pub fn abandon(&self) {
         self.abandoned.store(true, SeqCst);
         self.outlet.end(Err(Error::Stopped));
+        self.feeds.lock().iter().for_each(|feed| feed.producer.rouse());
+    }
+
+    fn detach(&self) {
+        self.cluster.sources.forget(self);
+        let feeds = std::mem::take(&mut *self.feeds.lock());
+        feeds.iter().for_each(|feed| feed.producer.detach(feed.id));
     }
 
     /// Frees everything. Results that have arrived can still be read; the outcome follows them.
@@ -142,9 +154,7 @@ impl Deployment {
         if let Err(error @ Error::Operator { .. }) = &outcome {
             tracing::error!(%error, "a query has ended");
         }
-        self.cluster.sources.forget(self);
-        let feeds = std::mem::take(&mut *self.feeds.lock());
-        feeds.iter().for_each(|feed| feed.producer.detach(feed.id));
+        self.detach();
         self.cluster.queries.lock().running.remove(&self.id);
         live.tasks.iter().for_each(AbortHandle::abort);
         self.control.retire();

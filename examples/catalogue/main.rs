@@ -4,7 +4,7 @@ mod queries;
 mod runner;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,15 +25,8 @@ struct Arguments {
 }
 
 fn read(file: &Path) -> Result<Vec<queries::Event>> {
-    let mut events = Vec::new();
-    for (line, number) in BufReader::new(DecodeReaderBytes::new(File::open(file)?)).lines().zip(1..)
-    {
-        let line = line.with_context(|| format!("line {number}"))?;
-        for event in serde_json::Deserializer::from_str(&line).into_iter() {
-            events.push(event.with_context(|| format!("line {number}"))?);
-        }
-    }
-    Ok(events)
+    let text = std::io::read_to_string(DecodeReaderBytes::new(File::open(file)?))?;
+    Ok(serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>()?)
 }
 
 fn main() -> Result<()> {

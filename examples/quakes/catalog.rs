@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use qcep::EventTime;
 use qcep::prelude::*;
@@ -35,24 +35,25 @@ impl Quake {
 
 /// The quakes in order of time.
 pub fn read(file: impl Read) -> Result<Vec<Quake>> {
-    let mut reader =
-        csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(DecodeReaderBytes::new(file));
-    let headers = reader.headers()?.clone();
+    let text = std::io::read_to_string(DecodeReaderBytes::new(file))?;
+    let delimiter = csv_nose::Sniffer::new().sniff_bytes(text.as_bytes())?.dialect.delimiter;
+    let mut format = csv::ReaderBuilder::new();
+    let mut reader = format
+        .delimiter(delimiter)
+        .trim(csv::Trim::All)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    let headers: csv::StringRecord = reader.headers()?.iter().map(str::to_lowercase).collect();
     for column in ["time_ms", "net", "type", "mag", "lat", "lon", "place"] {
         let count = headers.iter().filter(|header| *header == column).count();
-        ensure!(
-            count == 1,
-            "the first line must name one column `{column}`, with commas between columns"
-        );
+        ensure!(count == 1, "the first line must name one column `{column}`");
     }
     let mut quakes = Vec::new();
     for row in reader.records() {
         let row = row?;
         if row.iter().any(|field| !field.is_empty()) {
             let line = row.position().map_or(0, csv::Position::line);
-            quakes.push(
-                check(row.deserialize(Some(&headers))?).with_context(|| format!("line {line}"))?,
-            );
+            quakes.push(parse(&row, &headers).with_context(|| format!("line {line}"))?);
         }
     }
     ensure!(!quakes.is_empty(), "it has no earthquakes");
@@ -60,7 +61,14 @@ pub fn read(file: impl Read) -> Result<Vec<Quake>> {
     Ok(quakes)
 }
 
-fn check(quake: Quake) -> Result<Quake> {
+fn parse(row: &csv::StringRecord, headers: &csv::StringRecord) -> Result<Quake> {
+    ensure!(row.len() == headers.len(), "it has {} fields, not {}", row.len(), headers.len());
+    let quake: Quake = row.deserialize(Some(headers)).map_err(|error| match error.kind() {
+        csv::ErrorKind::Deserialize { err, .. } if let Some(at) = err.field() => {
+            anyhow!("{:?} in column `{}`: {}", &row[at as usize], &headers[at as usize], err.kind())
+        }
+        _ => error.into(),
+    })?;
     let Quake { time_ms, lat, lon, mag, .. } = quake;
     ensure!(quake.position().is_on_earth(), "latitude {lat}, longitude {lon} is not on Earth");
     ensure!(mag.is_none_or(f64::is_finite), "the magnitude is not a number");

@@ -1,6 +1,7 @@
 //! The query, and a minute in which the quakes are replayed to it.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -37,6 +38,7 @@ pub fn run(quakes: &[Quake], adaptive: bool, tell: impl Fn(f64, &str, String)) -
         let (laptop, source) = (network.host(LAPTOP), Source::recorded("quakes", Span::ZERO));
         let tell = |topic, text| tell(laptop.now().micros() as f64 / 1e6, topic, text);
         let mut alerts = laptop.run(escalations(&source)).await?;
+        let demands = alerts.demands();
         let mut producers = BTreeMap::new();
         for quake in quakes {
             producers
@@ -68,26 +70,27 @@ pub fn run(quakes: &[Quake], adaptive: bool, tell: impl Fn(f64, &str, String)) -
             producers.values().for_each(Producer::close);
             anyhow::Ok(())
         };
-        let news =
-            news(alerts.demands()).for_each(|(topic, text)| std::future::ready(tell(topic, text)));
+        let news = async {
+            let mut news = pin!(news(demands));
+            while let Some((topic, text)) = news.next().await {
+                tell(topic, text);
+            }
+            anyhow::Ok(())
+        };
         let alert = async {
             while let Some(pair) = alerts.next().await {
                 tell("ALERT", describe(&pair?));
             }
             anyhow::Ok(())
         };
-        futures::try_join!(replay, alert, async { anyhow::Ok(news.await) }).map(drop)
+        futures::try_join!(replay, alert, news).map(drop)
     })
 }
 
 fn describe((first, then): &(Quake, Quake)) -> String {
     let [before, after] = [first, then].map(|quake| quake.mag.unwrap_or_default());
     let (date, hours) = (then.event_time().to_utc(), (then.time_ms - first.time_ms) as f64 / 3.6e6);
-    format!(
-        "M{after:.1} {} on {}, {hours:.1} h after M{before:.1}",
-        then.place,
-        date.format("%b %-d")
-    )
+    format!("M{after:.1} {} on {}, {hours:.1} h after M{before:.1}", then.place, date.format("%F"))
 }
 
 /// What the runtime has to say about the demand.

@@ -140,3 +140,18 @@ fn a_strategy_that_panics_or_proposes_nonsense_stops_no_query() {
         },
     );
 }
+
+#[test]
+fn quick_marks_do_not_hide_slow_results() {
+    crate::simulated(qcep::Limits::default(), async |runtime| {
+        let source = Source::<u8>::new("s");
+        let mut running = runtime.run(query! { source demand latency < 50ms }).await.unwrap();
+        for _ in 0..10 {
+            runtime.producer(&source).unwrap().fire(0).await.unwrap();
+            pause(Span::millis(200)).await;
+            running.next().await.unwrap().unwrap();
+        }
+        assert_eq!(running.demands().violated.get().len(), 1);
+        assert!(running.latency(0.5).unwrap() > Span::millis(190));
+    });
+}

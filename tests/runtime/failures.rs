@@ -55,7 +55,7 @@ async fn what_cannot_run_is_refused_with_its_cause() {
 fn a_query_ends_when_its_tokio_runtime_does() {
     let tokio = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let (runtime, source) = (tokio.block_on(async { Runtime::embedded() }), seconds("s"));
-    let (running, producer) =
+    let (mut running, producer) =
         (runtime.run_blocking(&source).unwrap(), runtime.producer(&source).unwrap());
     drop(tokio);
     assert_eq!(producer.fire_blocking(1).unwrap_err().cause, Refusal::NoListener("s".into()));
@@ -76,4 +76,18 @@ fn a_type_that_cannot_cross_hosts_ends_the_query_with_an_error() {
         let error = running.finish().await.unwrap_err().to_string();
         assert!(error.contains("`source loose`") && error.contains("serialisation"), "{error}");
     });
+}
+
+#[test]
+fn a_waiting_thread_is_released_when_the_tokio_runtime_ends() {
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let (runtime, source) =
+        (tokio.block_on(async { Runtime::embedded_with(crate::tight()) }), seconds("s"));
+    let (_running, producer) =
+        (runtime.run_blocking(&source).unwrap(), runtime.producer(&source).unwrap());
+    let firing = producer.clone();
+    let firing = std::thread::spawn(move || firing.fire_all_blocking(vec![1; 100]));
+    while producer.try_fire(1).is_ok() {}
+    drop(tokio);
+    assert_eq!(firing.join().unwrap().unwrap_err().0[0].cause, Refusal::NoListener("s".into()));
 }

@@ -7,7 +7,7 @@ use crate::{pause, seconds, simulated, tight};
 #[test]
 fn plain_threads_need_no_tokio() {
     let (runtime, numbers) = (Runtime::embedded_with(tight()), Source::<u32>::new("numbers"));
-    let running = runtime.run_blocking(numbers.map(|n| n * 2)).unwrap();
+    let mut running = runtime.run_blocking(numbers.map(|n| n * 2)).unwrap();
     let producer = runtime.producer(&numbers).unwrap();
     let firing = std::thread::spawn(move || {
         (0..500).for_each(|n| _ = producer.fire_blocking(n).unwrap());
@@ -98,7 +98,10 @@ async fn any_stream_can_feed_several_queries() {
     let producer = runtime.producer(&source).unwrap();
     let feed = producer.feed(futures::stream::iter(0..100)).inspect(|_| producer.close());
     let (fed, even, all) = tokio::join!(feed, even.finish(), all.finish());
-    assert_eq!((fed, even.unwrap().len(), all.unwrap().len()), (Ok(()), 50, 100));
+    assert_eq!(
+        (fed, even.unwrap().len(), all.unwrap().len()),
+        (Ok(Timestamp::from_secs(99)), 50, 100)
+    );
 }
 
 #[tokio::test]
@@ -150,4 +153,14 @@ fn a_live_source_passes_time_before_it_has_a_producer() {
         pause(Span::secs(20)).await;
         assert_eq!(running.stop().await, Ok(Vec::new()));
     });
+}
+
+#[tokio::test]
+async fn a_reader_of_late_events_does_not_swallow_timely_ones() {
+    let (runtime, source) = (Runtime::embedded(), seconds("s"));
+    let (late, producer) =
+        (runtime.run(source.late()).await.unwrap(), runtime.producer(&source).unwrap());
+    assert_eq!(producer.fire(5).await.unwrap_err().cause, Refusal::NoListener("s".into()));
+    producer.fire(3).await.unwrap();
+    assert_eq!(late.stop().await, Ok(vec![3]));
 }

@@ -132,3 +132,61 @@ fn links_and_processors_take_their_time() {
         6
     );
 }
+
+#[test]
+fn a_reader_that_pauses_is_reported_but_fails_no_fire() {
+    simulated(tight(), async |runtime| {
+        let source = seconds("s");
+        let (running, producer) =
+            (runtime.run(&source).await.unwrap(), runtime.producer(&source).unwrap());
+        let mut stalls = running.stall().changes();
+        let read = tokio::spawn(running.then(|_| pause(Span::secs(20))).count());
+        let (fired, stall) = tokio::join!(producer.fire_all(times(60)), stalls.next());
+        assert!(fired.is_ok() && matches!(stall, Some(Some(Stall::Unread { .. }))));
+        producer.close();
+        assert_eq!(read.await.unwrap(), 60);
+    });
+}
+
+#[test]
+fn many_producers_can_be_held_back_at_once() {
+    simulated(tight(), async |runtime| {
+        let source = seconds("s");
+        let running =
+            runtime.run(query! { source window 1h tumbling select count() }).await.unwrap();
+        let producer = |n: u32| runtime.producer_named(&source, &n.to_string()).unwrap();
+        let producers: Vec<_> = (0..100).map(producer).collect();
+        for second in 1..4 {
+            producers[1..].iter().for_each(|producer| _ = producer.try_fire(second).unwrap());
+            pause(Span::secs(1)).await;
+        }
+        producers[0].mark(Timestamp::from_secs(0));
+        pause(Span::secs(1)).await;
+        producers.iter().for_each(Producer::close);
+        assert_eq!(running.finish().await, Ok(vec![3 * 99]));
+    });
+}
+
+#[test]
+fn a_cut_link_is_reported_and_a_cancelled_feed_loses_nothing() {
+    let simulation = Simulation::new(0).hosts([Host::new("server"), Host::device("sensor")]);
+    simulation.limits(tight()).run(async |network| {
+        let (source, mut events) = (seconds("s"), futures::stream::iter(times(100)));
+        let running = network.host("server").run(&source).await.unwrap();
+        let (stall, results) = (running.stall(), tokio::spawn(running.finish()));
+        let producer = network.host("sensor").producer(&source).unwrap();
+        network.cut("sensor", "server");
+        let feeding =
+            tokio::time::timeout(Span::secs(15).to_duration(), producer.feed(&mut events));
+        assert!(feeding.await.is_err());
+        assert_eq!(
+            stall.get(),
+            Some(Stall::Undelivered { input: "producer `sensor` of `source s`".into() })
+        );
+
+        network.heal("sensor", "server");
+        producer.feed(events).await.unwrap();
+        producer.close();
+        assert_eq!(results.await.unwrap().unwrap(), times(100).collect::<Vec<_>>());
+    });
+}

@@ -6,6 +6,7 @@ mod firing;
 mod flow;
 mod reading;
 mod signals;
+mod time;
 
 use qcep::prelude::*;
 use qcep::{Host, Limits, Simulation};

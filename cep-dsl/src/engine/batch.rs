@@ -129,6 +129,8 @@ pub struct Header {
     pub frontier: Frontier,
     /// Of this producer alone.
     pub own_frontier: Frontier,
+    /// The greatest time that any producer has reached before closing.
+    pub farthest: Timestamp,
     /// How many producers the source is known to have.
     pub roster: u32,
 }
@@ -137,7 +139,17 @@ impl Header {
     /// For events straight from a producer.
     pub fn fired(own_frontier: Frontier, sorted: bool, roster: u32) -> Self {
         let producer = own_frontier.producer;
-        Self { path: 0, producer, sorted, frontier: Frontier::BEGINNING, own_frontier, roster }
+        let is_open = own_frontier.time != Timestamp::END;
+        let farthest = if is_open { own_frontier.time } else { Timestamp::BEGINNING };
+        Self {
+            path: 0,
+            producer,
+            sorted,
+            frontier: Frontier::BEGINNING,
+            own_frontier,
+            farthest,
+            roster,
+        }
     }
 }
 

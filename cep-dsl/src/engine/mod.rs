@@ -6,6 +6,7 @@
 
 mod batch;
 mod gather;
+mod owners;
 mod reorder;
 mod stateful;
 mod stateless;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::owners::{Owners, Tenures};
 use super::reorder::Reorder;
-use super::{Backlog, Batch, Events, Frontier, Header, ProducerId, Rows, Stage, Stamp};
+use super::{Backlog, Batch, Events, Frontier, Header, ProducerId, Rows, Stage};
 use crate::arrival::{Rank, Route};
 use crate::plan::{Order, Wiring};
-use crate::table::{self, Sweeper, Table};
 use crate::{
     Arrival, Arrivals, Contract, Fault, KeyGroup, KeyGroups, Operator, Output, Span, Timestamp,
 };
@@ -24,9 +24,8 @@ pub(crate) struct Stateful<O: Operator> {
     contract: Contract,
     /// One lane for all producers, or one each when time is kept per key.
     lanes: BTreeMap<ProducerId, Lane<O>>,
-    /// With time per key: who fired each key, and when last.
-    owners: Table<O::Key, (ProducerId, Timestamp)>,
-    owner_sweeper: Sweeper,
+    owners: Owners<O::Key>,
+    farthest: Timestamp,
     /// For an eager operator: how many events it has taken ahead of its slowest input, by time.
     ahead: BTreeMap<Timestamp, usize>,
     ahead_total: usize,
@@ -45,7 +44,9 @@ struct Lane<O: Operator> {
 #[serde(bound = "")]
 struct Handover<O: Operator> {
     lanes: Vec<LaneHandover<O>>,
-    owners: Vec<(O::Key, (ProducerId, Timestamp))>,
+    owners: Vec<(O::Key, Tenures)>,
+    farthest: Timestamp,
+    ahead: BTreeMap<Timestamp, usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,8 +80,8 @@ impl<O: Operator> Stateful<O> {
             wiring,
             contract,
             lanes: BTreeMap::new(),
-            owners: Table::default(),
-            owner_sweeper: Sweeper::lapsing(contract.memory),
+            owners: Owners::new(contract.memory),
+            farthest: Timestamp::BEGINNING,
             ahead: BTreeMap::new(),
             ahead_total: 0,
         }
@@ -95,30 +96,6 @@ impl<O: Operator> Stateful<O> {
             last_output_len: 0,
         });
         (lane, &self.wiring)
-    }
-
-    /// Lanes give right answers only while no key is in two of them.
-    fn check_owners(
-        &mut self,
-        events: &Arrivals<O::Key, O::In>,
-        header: &Header,
-    ) -> Result<(), Fault> {
-        for (key, &Stamp { time, .. }) in events.keys.iter().zip(&events.stamps) {
-            let new = (header.producer, time);
-            let (owner, last) = self.owners.entry(key.clone()).or_insert(new);
-            if *owner != header.producer {
-                return Err(Fault::new(format!(
-                    "time is kept per key, but producers {} and {} fired the same key at {last} and {time}",
-                    owner.0, header.producer.0
-                )));
-            }
-            (*owner, *last) = (header.producer, time.max(*last));
-            self.owner_sweeper.touch(time);
-        }
-        if let Some(lapsed) = self.owner_sweeper.lapsed(header.frontier.time) {
-            table::prune(&mut self.owners, |(_, last)| *last > lapsed);
-        }
-        Ok(())
     }
 
     fn count_ahead(&mut self, newest: Option<Timestamp>, count: usize, now: Timestamp) {
@@ -143,12 +120,13 @@ impl<O: Operator> Stage for Stateful<O> {
         let per_key = self.wiring.input_order == Order::PerKey;
         let eager = self.wiring.input_order == Order::Any;
         let (producer, frontier) = if per_key {
-            self.check_owners(&events, &header)?;
+            self.owners.check(&events, &header)?;
             (header.producer, header.own_frontier)
         } else {
             (ProducerId::default(), header.frontier)
         };
-        let lag = self.contract.lag;
+        self.farthest = self.farthest.max(header.farthest);
+        let (lag, farthest) = (self.contract.lag, self.farthest);
         let (lane, wiring) = self.lane(producer);
         lane.frontiers[usize::from(path)] = frontier;
         let least = lane.least_frontier(&wiring.streams);
@@ -160,8 +138,13 @@ impl<O: Operator> Stage for Stateful<O> {
             next_seq: lane.next_seq,
             order_matters: wiring.output_order != Order::Any,
         };
+        let last_due = due.stamps.last().map_or(Timestamp::BEGINNING, |stamp| stamp.time);
         if !due.is_empty() {
             lane.operator.process(due, &mut out)?;
+        }
+        // Whether time got this far before the end depends on which input closed first.
+        if now == Timestamp::END && !per_key && farthest > last_due {
+            lane.operator.advance(farthest, &mut out)?;
         }
         if now > Timestamp::BEGINNING {
             lane.operator.advance(now, &mut out)?;
@@ -177,7 +160,8 @@ impl<O: Operator> Stage for Stateful<O> {
         if eager {
             self.count_ahead(newest, count, now);
         }
-        let header = Header { path: 0, producer, sorted, frontier, own_frontier, roster: 0 };
+        let header =
+            Header { path: 0, producer, sorted, frontier, own_frontier, farthest, roster: 0 };
         Ok(Batch { header, events: Events::new(out.results) })
     }
 
@@ -191,15 +175,23 @@ impl<O: Operator> Stage for Stateful<O> {
             waiting: lane.reorder.release(&leaves),
             state: lane.operator.release(&leaves),
         });
-        let owners = table::release(&mut self.owners, &leaves);
-        Ok(postcard::to_stdvec(&Handover { lanes: lanes.collect(), owners })?)
+        let (owners, farthest) = (self.owners.release(&leaves), self.farthest);
+        // The backlog is not known by key, so it goes with the first group.
+        let ahead = if groups.contains(KeyGroup::FIRST) {
+            std::mem::take(&mut self.ahead)
+        } else {
+            BTreeMap::new()
+        };
+        self.ahead_total -= ahead.values().sum::<usize>();
+        Ok(postcard::to_stdvec(&Handover { lanes: lanes.collect(), owners, farthest, ahead })?)
     }
 
     fn adopt(&mut self, state: &[u8]) -> Result<(), Fault> {
         let handover: Handover<O> = postcard::from_bytes(state)?;
-        for (key, owner) in handover.owners {
-            self.owner_sweeper.touch(owner.1);
-            self.owners.insert(key, owner);
+        self.owners.adopt(handover.owners);
+        self.farthest = self.farthest.max(handover.farthest);
+        for (newest, count) in handover.ahead {
+            self.count_ahead(Some(newest), count, Timestamp::BEGINNING);
         }
         for incoming in handover.lanes {
             let (lane, _) = self.lane(incoming.producer);

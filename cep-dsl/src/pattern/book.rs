@@ -216,7 +216,7 @@ impl<C: Clone + Default> Book<C> {
                     let by_absence = automaton.states[run.state as usize].awaits_absence;
                     let time = if by_absence { candidate.time } else { run.last_time };
                     run.retire();
-                    let turn = Turn::at(at, finished.len());
+                    let turn = Turn::at(at, number - run.first);
                     finished.push(Finished { place, time, turn, ending: Ending::Matched });
                 }
                 Next::Fail | Next::Nowhere => slab.remove(place),
@@ -279,7 +279,7 @@ impl<C: Clone + Default> Book<C> {
                 });
                 take(rules, self.needs, &mut self.slab[place], step, event, (number, time));
                 if next == Next::Match {
-                    let turn = Turn::at(at, self.finished.len());
+                    let turn = Turn::at(at, 0);
                     self.finished.push(Finished { place, time, turn, ending: Ending::Matched });
                 } else {
                     self.enrol(rules, place);

@@ -20,13 +20,13 @@ pub(super) enum Ending {
 pub(super) struct Turn(u64);
 
 impl Turn {
-    /// By this event of the wave, as the `nth` to finish.
+    /// By this event of the wave, so many events after its first. The oldest comes first.
     #[inline(always)]
-    pub fn at(event: u32, nth: usize) -> Self {
-        Self(Self::before(event, nth).0 | 1 << 32)
+    pub fn at(event: u32, age: u64) -> Self {
+        Self(u64::from(event) << 33 | 1 << 32 | u64::from(u32::MAX).saturating_sub(age))
     }
 
-    /// By a deadline that is due before this event.
+    /// By a deadline that is due before this event, as the `nth` to finish.
     #[inline(always)]
     pub fn before(event: u32, nth: usize) -> Self {
         Self(u64::from(event) << 33 | nth as u64)

@@ -21,7 +21,7 @@ pub(crate) struct Monitor {
     /// By source operator: whether a demand applies to it.
     judged: Vec<bool>,
     tracks: BTreeMap<(OperatorId, ProducerId), Track>,
-    overall: Samples,
+    overall: Latencies,
     under_way: usize,
     /// While draining: how many feeds have yet to send their last batch.
     unsealed: Option<usize>,
@@ -33,7 +33,27 @@ struct Track {
     /// how many ways it has yet to arrive.
     under_way: VecDeque<(Moment, u64)>,
     first: u64,
-    samples: Samples,
+    /// When a batch last arrived, or left with none under way.
+    moved: Moment,
+    latencies: Latencies,
+}
+
+/// Marks are many and never wait to be read, so among results they would hide the slow ones.
+#[derive(Default)]
+struct Latencies {
+    results: Samples,
+    marks: Samples,
+}
+
+impl Latencies {
+    fn record(&mut self, latency: Span, results: usize, now: Moment) {
+        let samples = if results == 0 { &mut self.marks } else { &mut self.results };
+        samples.record(latency, results.max(1), now);
+    }
+
+    fn quantile(&mut self, quantile: f64, now: Moment) -> Option<Span> {
+        self.results.quantile(quantile, now).max(self.marks.quantile(quantile, now))
+    }
 }
 
 /// Latencies in microseconds, to two significant digits, by slice of time.
@@ -83,22 +103,26 @@ impl Monitor {
 
     pub fn departed(&mut self, cause: Cause, seal: bool) {
         let track = self.tracks.entry((cause.tap, cause.producer)).or_default();
+        if track.under_way.is_empty() {
+            track.moved = track.moved.max(cause.fired);
+        }
         track.under_way.push_back((cause.fired, self.ways[cause.tap.0]));
         self.under_way += 1;
         self.unsealed = self.unsealed.map(|feeds| feeds - usize::from(seal));
     }
 
-    /// Notes a batch at the consumer's host; one with no results counts as delivered, at `as_mark`.
+    /// Notes a batch at the consumer's host; one with no results counts as delivered.
     /// Returns whether a draining query has nothing left.
-    pub fn arrived(&mut self, cause: Cause, as_mark: Option<Moment>) -> bool {
+    pub fn arrived(&mut self, cause: Cause, is_mark: bool, now: Moment) -> bool {
         let track = self.tracks.entry((cause.tap, cause.producer)).or_default();
+        track.moved = now;
         track.under_way[(cause.seq - track.first) as usize].1 -= 1;
         while track.under_way.pop_front_if(|(_, ways)| *ways == 0).is_some() {
             track.first += 1;
             self.under_way -= 1;
         }
-        if let Some(now) = as_mark {
-            self.delivered(cause, 1, now);
+        if is_mark {
+            self.delivered(cause, 0, now);
         }
         self.unsealed == Some(0) && self.under_way == 0
     }
@@ -110,9 +134,15 @@ impl Monitor {
             self.tracks
                 .entry((cause.tap, cause.producer))
                 .or_default()
-                .samples
+                .latencies
                 .record(latency, results, now);
         }
+    }
+
+    /// The producer from which batches have been under way the longest with none arriving.
+    pub fn longest_unheard(&self) -> Option<(Moment, (OperatorId, ProducerId))> {
+        let waiting = self.tracks.iter().filter(|(_, track)| !track.under_way.is_empty());
+        waiting.map(|(id, track)| (track.moved, *id)).min()
     }
 
     pub fn overall(&mut self, quantile: f64, now: Moment) -> Option<Span> {
@@ -134,6 +164,6 @@ impl Monitor {
             waiting.into_iter().chain(track.under_way.front().map(|(fired, _)| *fired)).min();
         let allowance = ((1.0 - QUANTILE) * WINDOW.as_micros() as f64) as i64;
         let overdue = oldest.map(|fired| now.since(fired) - Span::micros(allowance));
-        track.samples.quantile(QUANTILE, now).max(overdue.filter(|wait| *wait > Span::ZERO))
+        track.latencies.quantile(QUANTILE, now).max(overdue.filter(|wait| *wait > Span::ZERO))
     }
 }

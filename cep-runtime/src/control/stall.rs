@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use crate::clock::Moment;
 use crate::deployment::Deployment;
+use crate::input::FeedHandle;
 
 /// What a query has been waiting for, for longer than [`Limits::stall_after`](crate::Limits).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +26,12 @@ pub enum Stall {
         /// The operator that waits.
         operator: String,
         /// The source and producer that are furthest behind.
+        input: String,
+    },
+    /// What a producer fired does not get through: a link is down, or an operator is stuck.
+    #[error("what {input} fired has not arrived")]
+    Undelivered {
+        /// The source and producer.
         input: String,
     },
     /// The queue of results is full.
@@ -79,19 +86,40 @@ impl Deployment {
             && self.waits.by_operator.lock().iter().any(blocks)
     }
 
-    /// A stall that keeps producers waiting.
+    /// A stall that waiting will not end. A consumer that has begun to read may just be slow, and a
+    /// link may come back.
     pub(crate) fn blocking_stall(&self) -> Option<Stall> {
-        self.find_stall(|wait| wait.overfull)
+        self.unread()
+            .filter(|_| !self.outlet.has_been_read())
+            .or_else(|| self.slow_input(|wait| wait.overfull))
     }
 
-    fn find_stall(&self, counts: fn(&Wait) -> bool) -> Option<Stall> {
-        let lasts =
-            |since| self.cluster.clock.moment().since(since) >= self.cluster.limits.stall_after;
-        if self.outlet.unread_since().is_some_and(lasts) {
-            return Some(Stall::Unread { operator: self.plan[self.plan.root()].name.clone() });
-        }
+    fn lasts(&self, since: Moment) -> bool {
+        self.cluster.clock.moment().since(since) >= self.cluster.limits.stall_after
+    }
+
+    fn unread(&self) -> Option<Stall> {
+        let operator = &self.plan[self.plan.root()].name;
+        self.lasts(self.outlet.unread_since()?)
+            .then(|| Stall::Unread { operator: operator.clone() })
+    }
+
+    fn undelivered(&self) -> Option<Stall> {
+        let (since, id) = self.monitor.lock().longest_unheard()?;
+        let feeds =
+            (self.lasts(since) && !self.outlet.is_busy()).then(|| self.feeds.lock().clone())?;
+        let feed = feeds.iter().find(|feed| (feed.id.1, feed.producer.about().id) == id)?;
+        Some(Stall::Undelivered { input: self.name_of(feed) })
+    }
+
+    fn name_of(&self, feed: &FeedHandle) -> String {
+        format!("producer `{}` of `{}`", feed.producer.about().name, self.plan[feed.id.1].name)
+    }
+
+    fn slow_input(&self, counts: fn(&Wait) -> bool) -> Option<Stall> {
         let waits = self.waits.by_operator.lock().clone();
-        let mut lasting = waits.into_iter().filter(|(_, wait)| counts(wait) && lasts(wait.since));
+        let mut lasting =
+            waits.into_iter().filter(|(_, wait)| counts(wait) && self.lasts(wait.since));
         lasting.find_map(|(operator, wait)| {
             let input = self.laggard(operator, wait.behind)?;
             Some(Stall::Input { operator: self.plan[operator].name.clone(), input })
@@ -105,9 +133,7 @@ impl Deployment {
         for &source in &self.plan[operator].sources {
             let (name, known) = (&self.plan[source].name, inputs.len());
             for feed in feeds.iter().filter(|feed| feed.id.1 == source) {
-                let producer = &feed.producer.about().name;
-                inputs
-                    .push((feed.producer.reached(), format!("producer `{producer}` of `{name}`")));
+                inputs.push((feed.producer.reached(), self.name_of(feed)));
             }
             if inputs.len() == known {
                 inputs.push((
@@ -121,7 +147,8 @@ impl Deployment {
     }
 
     pub(super) fn report_stall(&self) {
-        let stall = self.find_stall(|_| true);
+        let stall =
+            self.unread().or_else(|| self.undelivered()).or_else(|| self.slow_input(|_| true));
         if let Some(stall) = &stall {
             if self.control.stall.get().as_ref() != Some(stall) {
                 tracing::warn!("a query has stalled: {stall}");

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
 use cep_dsl::engine::{
     Batch, Events, Frontier, Header, ProducerId, Rejected, Rows, Timeline, Untimely,
@@ -12,7 +12,7 @@ use cep_dsl::{Data, OperatorId, SourceInfo, Timestamp, Timing};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::clock::{Clock, Moment};
+use crate::clock::{Clock, Moment, Stamper};
 use crate::deployment::{Deployment, QueryId};
 use crate::worker::Message;
 use crate::{HostId, Limits, Refusal, Refused};
@@ -59,6 +59,8 @@ pub(crate) trait AnyProducer: Any + Send + Sync {
     /// Passes time by the clock.
     fn tick(&self, feed: FeedId);
     fn mark(&self, time: Timestamp);
+    fn bar(&self, feed: FeedId);
+    /// Queues a barred feed's last batch.
     fn seal(&self, feed: FeedId);
     fn detach(&self, feed: FeedId);
     fn reached(&self) -> Timestamp;
@@ -78,6 +80,8 @@ pub(super) struct Core<T> {
     pub limits: Limits,
     pub state: Mutex<State<T>>,
     pub room: Notify,
+    /// How many calls have events in hand.
+    pub firing: AtomicUsize,
     clock: Arc<Clock>,
 }
 
@@ -85,6 +89,7 @@ pub(super) struct State<T> {
     timeline: Timeline<T>,
     feeds: Vec<Feed<T>>,
     pub late: u64,
+    last_fired: Timestamp,
     /// An empty buffer, so that firing one event allocates nothing.
     pub spare: Rows<T>,
 }
@@ -96,6 +101,9 @@ struct Feed<T> {
     events: usize,
     /// The worker will pull again without being told.
     awake: bool,
+    /// It takes no more events.
+    barred: bool,
+    /// Its last batch is queued.
     sealed: bool,
 }
 
@@ -114,15 +122,20 @@ impl<T> Feed<T> {
 
 impl<T: Data> Core<T> {
     pub fn new(about: About, timeline: Timeline<T>, clock: Arc<Clock>, limits: Limits) -> Self {
-        let state =
-            Mutex::new(State { timeline, feeds: Vec::new(), late: 0, spare: Rows::default() });
-        Self { about, limits, state, room: Notify::new(), clock }
+        let state = Mutex::new(State {
+            timeline,
+            feeds: Vec::new(),
+            late: 0,
+            last_fired: Timestamp::BEGINNING,
+            spare: Rows::default(),
+        });
+        Self { about, limits, state, room: Notify::new(), firing: AtomicUsize::new(0), clock }
     }
 
     /// The clock, as far as the source needs it.
-    fn now(&self) -> Timestamp {
+    fn now(&self, stamper: Stamper) -> Timestamp {
         match self.about.source.timing {
-            Timing::Fired => self.clock.stamp(),
+            Timing::Fired => self.clock.stamp(stamper),
             Timing::Live { .. } => self.clock.now(),
             Timing::Recorded { .. } => Timestamp::BEGINNING,
         }
@@ -131,15 +144,19 @@ impl<T: Data> Core<T> {
     /// Why no event can be taken now, if none can.
     pub fn obstacle(&self, state: &State<T>) -> Option<Refusal> {
         let is_open =
-            |feed: &&Feed<T>| !feed.sealed && !feed.listener.deployment.abandoned.load(SeqCst);
+            |feed: &&Feed<T>| !feed.barred && !feed.listener.deployment.abandoned.load(SeqCst);
         let mut open = state.feeds.iter().filter(is_open).peekable();
         if state.timeline.reached() == Timestamp::END {
             Some(Refusal::Closed)
         } else if open.peek().is_none() {
-            Some(Refusal::NoListener(self.about.source.name.to_string()))
+            Some(self.no_listener())
         } else {
             open.any(|feed| feed.events >= self.limits.producer_queue).then_some(Refusal::Full)
         }
+    }
+
+    fn no_listener(&self) -> Refusal {
+        Refusal::NoListener(self.about.source.name.to_string())
     }
 
     /// The queries whose queues are full.
@@ -149,15 +166,16 @@ impl<T: Data> Core<T> {
         full.map(|feed| feed.listener.deployment.clone()).collect()
     }
 
-    /// Stamps and queues events. Returns the time of the last that was accepted.
+    /// Stamps and queues events. Returns the newest time among those that were accepted.
     pub fn accept(
         &self,
         state: &mut State<T>,
         mut timely: Rows<T>,
         refused: &mut Vec<Refused<T>>,
     ) -> Option<Timestamp> {
-        let admitted = state.timeline.admit(&mut timely, self.now());
-        let reads_late = state.feeds.iter().any(|feed| feed.reads_late && !feed.sealed);
+        state.last_fired = self.now(Stamper::Producer(std::ptr::from_ref(self).addr()));
+        let admitted = state.timeline.admit(&mut timely, state.last_fired);
+        let reads_late = state.feeds.iter().any(|feed| feed.reads_late && !feed.barred);
         let mut late = Rows::default();
         for Rejected { event, stamp, cause } in admitted.untimely {
             let is_late = matches!(cause, Untimely::Late { .. });
@@ -168,10 +186,18 @@ impl<T: Data> Core<T> {
                 refused.push(Refused { event, cause: cause.into() });
             }
         }
-        let time = timely.stamps().last().or(late.stamps().last()).map(|stamp| stamp.time);
+        let last_reader = state.feeds.iter().rposition(|feed| !feed.reads_late && !feed.barred);
+        if last_reader.is_none() {
+            let unread = std::mem::take(&mut timely).into_values().into_iter();
+            refused.extend(unread.map(|event| Refused { event, cause: self.no_listener() }));
+        }
+        let newest = match timely.stamps() {
+            stamps if admitted.sorted => stamps.last(),
+            stamps => stamps.iter().max(),
+        };
+        let time = newest.max(late.stamps().last()).map(|stamp| stamp.time);
         let frontier = state.timeline.frontier(self.about.id);
-        let last_reader = state.feeds.iter().rposition(|feed| !feed.reads_late && !feed.sealed);
-        for (index, feed) in state.feeds.iter_mut().enumerate().filter(|(_, feed)| !feed.sealed) {
+        for (index, feed) in state.feeds.iter_mut().enumerate().filter(|(_, feed)| !feed.barred) {
             if feed.reads_late {
                 self.queue(feed, &mut late.clone(), true, frontier);
             } else if Some(index) == last_reader {
@@ -247,13 +273,22 @@ impl<T: Data> AnyProducer for Core<T> {
         })?
     }
 
-    fn tick(&self, feed: FeedId) {
-        self.with_feed(feed, |feed, timeline| {
-            if !feed.sealed && timeline.reached() != Timestamp::END {
-                timeline.tick(self.now());
-                self.pass_time(feed, timeline);
-            }
-        });
+    fn tick(&self, id: FeedId) {
+        let State { feeds, timeline, last_fired, .. } = &mut *self.state.lock();
+        let Some(feed) = feeds.iter_mut().find(|feed| feed.id() == id && !feed.barred) else {
+            return;
+        };
+        if timeline.reached() == Timestamp::END {
+            return;
+        }
+        // A producer that has been slowed down is catching up, and a mark would make it late.
+        let now = self.now(Stamper::Mark);
+        let is_quiet =
+            self.firing.load(SeqCst) == 0 && *last_fired + self.limits.mark_interval <= now;
+        if is_quiet || self.about.source.timing == Timing::Fired {
+            timeline.tick(now);
+        }
+        self.pass_time(feed, timeline);
     }
 
     fn mark(&self, time: Timestamp) {
@@ -262,7 +297,7 @@ impl<T: Data> AnyProducer for Core<T> {
             timeline.mark(time);
             feeds
                 .iter_mut()
-                .filter(|feed| !feed.sealed)
+                .filter(|feed| !feed.barred)
                 .for_each(|feed| self.pass_time(feed, timeline));
         }
         if time == Timestamp::END {
@@ -270,12 +305,20 @@ impl<T: Data> AnyProducer for Core<T> {
         }
     }
 
+    fn bar(&self, feed: FeedId) {
+        self.with_feed(feed, |feed, _| feed.barred = true);
+        self.rouse();
+    }
+
     fn seal(&self, feed: FeedId) {
         self.with_feed(feed, |feed, timeline| {
+            // The events of other feeds wait for this one's time to pass theirs.
+            if self.about.source.timing == Timing::Fired {
+                timeline.tick(self.now(Stamper::Mark));
+            }
             feed.sealed = true;
             self.pass_time(feed, timeline);
         });
-        self.rouse();
     }
 
     fn detach(&self, id: FeedId) {
@@ -310,6 +353,7 @@ impl<T: Data> AnyProducer for Core<T> {
             batches: VecDeque::new(),
             events: 0,
             awake: false,
+            barred: false,
             sealed: false,
         };
         let state = &mut *self.state.lock();

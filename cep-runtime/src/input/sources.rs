@@ -21,6 +21,8 @@ pub(crate) struct Sources(Mutex<BTreeMap<Arc<str>, Hub>>);
 struct Hub {
     info: Arc<SourceInfo>,
     producers: Vec<Arc<dyn AnyProducer>>,
+    /// Those that were open when last looked at.
+    open: Vec<Arc<dyn AnyProducer>>,
     by_name: BTreeMap<(HostId, Arc<str>), usize>,
     listeners: Vec<Listener>,
 }
@@ -33,6 +35,7 @@ fn hub<'a>(
     let hub = hubs.entry(info.name.clone()).or_insert_with(|| Hub {
         info: info.clone(),
         producers: Vec::new(),
+        open: Vec::new(),
         by_name: BTreeMap::new(),
         listeners: Vec::new(),
     });
@@ -55,17 +58,25 @@ impl Hub {
             source: self.info.clone(),
             stand_in: name.is_none(),
         };
-        let timeline = timeline(self.reached().unwrap_or(Timestamp::BEGINNING));
+        let timeline = timeline(self.reached());
         let core = Arc::new(Core::new(about, timeline, cluster.clock.clone(), cluster.limits));
         for Listener { deployment, tap, roster } in &self.listeners {
             core.clone().attach(deployment, *tap, roster);
         }
         self.producers.push(core.clone());
+        self.open.push(core.clone());
         core
     }
 
-    fn reached(&self) -> Option<Timestamp> {
-        self.producers.iter().map(|producer| producer.reached()).min()
+    /// The stream's current time.
+    fn reached(&mut self) -> Timestamp {
+        if self.open.last().is_some_and(|newest| newest.reached() == Timestamp::BEGINNING) {
+            return Timestamp::BEGINNING;
+        }
+        self.open.retain(|producer| producer.reached() != Timestamp::END);
+        let unless_open =
+            if self.producers.is_empty() { Timestamp::BEGINNING } else { Timestamp::END };
+        self.open.iter().map(|producer| producer.reached()).min().unwrap_or(unless_open)
     }
 }
 
@@ -83,7 +94,7 @@ impl Sources {
             let core = (hub.producers[known].clone() as Arc<dyn Any + Send + Sync>).downcast();
             return Ok(Producer::new(core.expect("a source has one type")));
         }
-        if hub.reached() == Some(Timestamp::END) {
+        if hub.reached() == Timestamp::END {
             return Err(Error::Closed(hub.info.name.to_string()));
         }
         hub.by_name.insert((host, name.into()), hub.producers.len());

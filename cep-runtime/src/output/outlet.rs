@@ -26,6 +26,7 @@ struct State {
     missed: u64,
     /// The worker waits for room.
     turned_away: bool,
+    has_been_read: bool,
     /// When the queue was last read or empty.
     moved: Moment,
     /// All results before this time have been read and dealt with.
@@ -58,6 +59,7 @@ impl Outlet {
             lags: false,
             missed: 0,
             turned_away: false,
+            has_been_read: false,
             moved: Moment::default(),
             reached: Timestamp::BEGINNING,
             in_hand: None,
@@ -113,6 +115,7 @@ impl Outlet {
 
     pub fn poll_take(&self, waker: &Waker, now: Moment) -> Poll<Taken> {
         let state = &mut *self.state.lock();
+        state.has_been_read = true;
         if let Some(reached) = state.in_hand.take() {
             state.reached = reached;
             self.progressed.notify_waiters();
@@ -150,6 +153,16 @@ impl Outlet {
 
     pub fn missed(&self) -> u64 {
         self.state.lock().missed
+    }
+
+    pub fn has_been_read(&self) -> bool {
+        self.state.lock().has_been_read
+    }
+
+    /// Whether the consumer is what everything else waits for.
+    pub fn is_busy(&self) -> bool {
+        let state = self.state.lock();
+        !state.lags && 2 * state.results >= state.capacity
     }
 
     /// Since when a full queue has not been read.

@@ -47,7 +47,8 @@ impl<T: Data> Running<T> {
     }
 
     /// Stops taking events, lets those already fired pass through, and returns the unread results.
-    /// Unlike closing, it fires no window, absence or timeout.
+    /// Unlike closing, it passes no time: windows and matches that are open give nothing, and nor
+    /// do events that still wait out a tolerance.
     pub async fn stop(self) -> Result<Vec<T>, Error> {
         self.query.drain();
         self.finish().await
@@ -76,8 +77,13 @@ impl<T: Data> Running<T> {
     }
 
     /// The results as an iterator, for plain threads.
-    pub fn blocking(self) -> impl Iterator<Item = Result<T, Error>> {
+    pub fn blocking(&mut self) -> impl Iterator<Item = Result<T, Error>> {
         futures::executor::block_on_stream(self)
+    }
+
+    /// [`stop`](Self::stop), for plain threads.
+    pub fn stop_blocking(self) -> Result<Vec<T>, Error> {
+        futures::executor::block_on(self.stop())
     }
 
     fn poll_batch(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Vec<T>, Error>>> {

@@ -8,6 +8,7 @@ use cep_dsl::{Fault, OperatorId, Timestamp};
 use tokio::time::Instant;
 
 use super::Worker;
+use super::edge::weight;
 use super::wire::{Cause, EdgeId, Packet, Payload, Wire};
 use crate::HostId;
 use crate::fabric::Frame;
@@ -73,7 +74,7 @@ impl Worker {
             Some(Some(placed)) => &mut placed.edges,
             _ => &mut self.sink.edges,
         };
-        let admitted = edges.admit(edge.inlet, events.len());
+        let admitted = edges.admit(edge.inlet, weight(events.len(), sender.is_none()));
         let host = sender.map_or(cause.producer_host, |sender| self.routes[sender.0].host);
         self.send(host, Wire::Credit { edge, admitted })?;
         Ok(events)
@@ -109,7 +110,8 @@ impl Worker {
             let (to, port) = to.unwrap_or((self.query.sink(), 0));
             let sender =
                 &mut self.placed[id.0].as_mut().expect("it is still here").edges.outlets[outlet];
-            let (edge, seq) = (EdgeId { to, inlet: port as u32 }, sender.send(events.len()));
+            let (edge, seq) =
+                (EdgeId { to, inlet: port as u32 }, sender.send(weight(events.len(), false)));
             self.deliver(Packet { edge, seq, cause, header, payload: Payload::Typed(events) })?;
         }
         Ok(())
@@ -126,7 +128,7 @@ impl Worker {
 
             let query = &self.query;
             let now = query.cluster.clock.moment();
-            let drained = query.monitor.lock().arrived(cause, events.is_empty().then_some(now));
+            let drained = query.monitor.lock().arrived(cause, events.is_empty(), now);
             query.outlet.push(events, cause, reached, now);
             if reached == Timestamp::END || (drained && query.draining.load(SeqCst)) {
                 query.end(Ok(()));

@@ -6,9 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::wire::Packet;
 
-/// What a packet takes of an edge's credit. A mark takes a little, so marks cannot pile up.
-pub(super) fn weight(events: usize) -> u64 {
-    events.max(1) as u64
+/// What a packet takes of an edge's credit. A mark takes some, so marks cannot pile up, and more
+/// from a producer, since there are many of those and their queues merge marks.
+pub(super) fn weight(events: usize, from_producer: bool) -> u64 {
+    match events {
+        0 if from_producer => 256,
+        _ => events.max(1) as u64,
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -24,8 +28,8 @@ impl Sender {
     }
 
     /// Returns the packet's number.
-    pub fn send(&mut self, events: usize) -> u64 {
-        self.sent += weight(events);
+    pub fn send(&mut self, weight: u64) -> u64 {
+        self.sent += weight;
         self.packets += 1;
         self.packets - 1
     }
@@ -71,9 +75,9 @@ impl Edges {
     }
 
     /// Returns how much the inlet has admitted in all.
-    pub fn admit(&mut self, inlet: u32, events: usize) -> u64 {
+    pub fn admit(&mut self, inlet: u32, weight: u64) -> u64 {
         let inlet = self.inlets.entry(inlet).or_default();
-        inlet.admitted += weight(events);
+        inlet.admitted += weight;
         inlet.admitted
     }
 }

@@ -35,6 +35,8 @@ pub(crate) enum Message {
     Fed(OperatorId, ProducerId),
     /// Whatever held the worker back may have passed.
     Resume,
+    /// Its last turn ended with work left.
+    Continue,
 }
 
 type IntakeId = (OperatorId, ProducerId);
@@ -52,7 +54,9 @@ pub(crate) struct Worker {
     intakes: BTreeMap<IntakeId, Intake>,
     /// The intakes that may have a batch, in turn, and those that may not take it yet.
     fed: VecDeque<IntakeId>,
-    held: Vec<IntakeId>,
+    held: BTreeSet<IntakeId>,
+    /// The intakes of open producers that follow the clock.
+    live: BTreeSet<IntakeId>,
     cost_per_event: std::time::Duration,
     /// Whose code runs now, to name it if that fails.
     busy_with: OperatorId,
@@ -97,7 +101,8 @@ impl Worker {
             runnable: BTreeSet::new(),
             intakes: BTreeMap::new(),
             fed: VecDeque::new(),
-            held: Vec::new(),
+            held: BTreeSet::new(),
+            live: BTreeSet::new(),
             cost_per_event: query.cluster.hosts.get()[host.0].cost_per_event,
             busy_with: plan.root(),
             routes,
@@ -111,8 +116,9 @@ impl Worker {
             Message::Wire(wire) => self.on_wire(wire)?,
             Message::NewFeed(feed) => self.add_intake(feed),
             Message::Fed(tap, producer) => self.fed.push_back((tap, producer)),
+            Message::Continue => {}
             Message::Resume => {
-                self.fed.extend(self.held.drain(..));
+                self.fed.extend(std::mem::take(&mut self.held));
                 self.runnable.insert(self.query.sink());
             }
         }
@@ -124,7 +130,7 @@ impl Worker {
             let Some(intake) = self.fed.pop_front() else { return Ok(()) };
             self.take_in(intake)?;
         }
-        self.query.tell(self.host, Message::Resume);
+        self.query.tell(self.host, Message::Continue);
         tokio::task::yield_now().await;
         Ok(())
     }
