@@ -52,12 +52,6 @@ impl<T: Ord> Agenda<T> {
         }
     }
 
-    /// An entry that is about this many from the front.
-    #[inline]
-    pub fn upcoming(&self, ahead: usize) -> Option<&T> {
-        self.in_order.get(ahead)
-    }
-
     pub fn len(&self) -> usize {
         self.in_order.len() + self.stragglers.len()
     }

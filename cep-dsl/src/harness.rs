@@ -19,6 +19,9 @@ pub struct Harness<T> {
     now: Timestamp,
     /// The time that recorded sources have been advanced to.
     marked: Timestamp,
+    /// The least stamp for the next event that is timed as fired.
+    next_stamp: Timestamp,
+    /// The newest time that an event has carried.
     newest: Option<Timestamp>,
     results: Vec<T>,
 }
@@ -63,7 +66,7 @@ impl<T: Data> Harness<T> {
         let stages = plan.operators().map(|(_, planned)| planned.start()).collect();
         let (now, marked) = (Timestamp::default(), Timestamp::BEGINNING);
         let (producers, results) = Default::default();
-        Ok(Self { plan, stages, producers, now, marked, newest: None, results })
+        Ok(Self { plan, stages, producers, now, marked, next_stamp: now, newest: None, results })
     }
 
     /// Fires an event. A source made with [`Source::new`] stamps it with the clock.
@@ -92,7 +95,7 @@ impl<T: Data> Harness<T> {
         let timeline = timeline.expect("a plan has one type for each name");
         let (mut timely, mut late, mut refusal) = (Rows::default(), Rows::default(), None);
         timely.refill(events);
-        let admitted = timeline.admit(&mut timely, self.now);
+        let admitted = timeline.admit(&mut timely, self.now.max(self.next_stamp));
         let header = Header::fired(timeline.frontier(ProducerId(0)), admitted.sorted, 1);
         for rejected in admitted.untimely {
             match rejected.cause {
@@ -102,7 +105,9 @@ impl<T: Data> Harness<T> {
                 cause => refusal = refusal.or(Some(cause)),
             }
         }
-        self.newest = self.newest.max(timely.stamps().iter().max().map(|stamp| stamp.time));
+        if source.info().timing != Timing::Fired {
+            self.newest = self.newest.max(timely.stamps().iter().max().map(|stamp| stamp.time));
+        }
         for (tap, rows) in [(timely_tap, timely), (late_tap, late)] {
             if let Some(tap) = tap {
                 self.push(tap, Batch { header, events: Events::new(rows) })?;
@@ -112,7 +117,7 @@ impl<T: Data> Harness<T> {
         let taps = self.plan.operators().filter_map(|(_, planned)| planned.tap());
         let stamped = taps.filter(|tap| tap.source.timing == Timing::Fired).count();
         if source.info().timing == Timing::Fired && stamped > 1 {
-            self.now = self.now + Span::TICK;
+            self.next_stamp = self.now.max(self.next_stamp) + Span::TICK;
             self.pass_time()?;
         }
         refusal.map_or(Ok(()), |cause| Err(cause.into()))
@@ -148,7 +153,7 @@ impl<T: Data> Harness<T> {
 
     fn reached(&self, source: &crate::SourceInfo) -> Timestamp {
         match source.timing {
-            Timing::Fired => self.now,
+            Timing::Fired => self.now.max(self.next_stamp),
             Timing::Live { tolerance } if self.marked != Timestamp::END => self.marked - tolerance,
             _ => self.marked,
         }

@@ -50,21 +50,3 @@ impl<K: Key> Slots<K> {
         self.keys
     }
 }
-
-/// Starts loading a value that begins a cache line into the processor's cache.
-#[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>().min(320).div_ceil(64)).map(|line| 64 * line) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
-        // SAFETY: the instruction needs only SSE, which every x86-64 processor has, and it never
-        // faults or changes memory.
-        #[allow(unsafe_code, reason = "patterns run about a third faster with it")]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(line);
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
-}

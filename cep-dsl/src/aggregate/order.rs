@@ -74,13 +74,17 @@ impl<V: Data, F: Fn(&V, &V) -> bool + Shared> Aggregate for Pick<V, F> {
 
     #[inline]
     fn add(&self, state: &mut Option<V>, value: &V) {
-        let held = select_unpredictable(state.is_some(), state.as_ref(), Some(value));
-        let held = held.unwrap_or(value);
-        let replaced = (self.replaces)(held, value);
-        // Plain values are copied either way, which leaves the processor no branch to guess.
-        if !needs_drop::<V>() || replaced || state.is_none() {
-            *state = Some(select_unpredictable(replaced, value, held).clone());
+        if needs_drop::<V>() {
+            if state.as_ref().is_none_or(|held| (self.replaces)(held, value)) {
+                *state = Some(value.clone());
+            }
+            return;
         }
+        // Plain values are copied either way, which leaves the processor no branch to guess.
+        let new = Some(value.clone());
+        let held = select_unpredictable(state.is_some(), &*state, std::hint::black_box(&new));
+        let held = held.as_ref().unwrap_or(value);
+        *state = Some(select_unpredictable((self.replaces)(held, value), value, held).clone());
     }
 
     #[inline]

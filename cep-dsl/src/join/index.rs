@@ -1,8 +1,9 @@
 //! How a join finds the stored events that a new one may pair with.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use foldhash::fast::RandomState;
+use foldhash::quality::RandomState;
 use rstar::RTree;
 use rstar::primitives::GeomWithData;
 
@@ -34,7 +35,7 @@ pub trait Index<K>: Default + Send + 'static {
 pub struct ByKey;
 
 impl<K: Key, L, R> Locator<K, L, R> for ByKey {
-    type Index = Chains<K>;
+    type Index = Chains;
 
     fn left_spot(&self, _: &L) -> Result<(), Fault> {
         Ok(())
@@ -53,48 +54,87 @@ impl<K: Key, L, R> Locator<K, L, R> for ByKey {
     }
 }
 
-/// Each key's entries as a linked list, newest first, so that a key costs no allocation.
-pub struct Chains<K> {
-    heads: HashMap<K, u32, RandomState>,
+/// Entries in linked lists by the hash of their key, newest first. Inserting compares nothing, and
+/// a key costs no allocation.
+#[derive(Default)]
+pub struct Chains {
+    hasher: RandomState,
+    /// A power of two, and at least one for each entry.
+    buckets: Vec<Bucket>,
     links: Vec<Link>,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    /// Entries are counted from 1 here, so that 0 is none.
+    newest: u32,
+    /// One bit for each hash in the list, which spares most probes a walk in vain.
+    tags: u32,
+}
+
+#[derive(Clone, Copy)]
 struct Link {
-    previous: Option<u32>,
-    /// The greatest `at` of this entry and all before it in the chain.
+    previous: u32,
+    hash: u32,
+    /// The greatest `at` of this entry and all inserted before it.
     greatest: i64,
 }
 
-impl<K> Default for Chains<K> {
-    fn default() -> Self {
-        Self { heads: HashMap::default(), links: Vec::new() }
+#[inline(always)]
+fn tag(hash: u32) -> u32 {
+    1 << (hash >> 27)
+}
+
+impl Chains {
+    /// Puts an entry at the front of its list, and returns the one that was there.
+    #[inline(always)]
+    fn link(buckets: &mut [Bucket], hash: u32, entry: usize) -> u32 {
+        let bucket = &mut buckets[hash as usize & (buckets.len() - 1)];
+        bucket.tags |= tag(hash);
+        std::mem::replace(&mut bucket.newest, entry as u32 + 1)
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.buckets = vec![Bucket::default(); (2 * self.buckets.len()).max(4)];
+        for (entry, link) in self.links.iter_mut().enumerate() {
+            link.previous = Self::link(&mut self.buckets, link.hash, entry);
+        }
     }
 }
 
-impl<K: Key> Index<K> for Chains<K> {
+impl<K: Key> Index<K> for Chains {
     type Spot = ();
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, key: &K, (): (), at: i64) {
-        let previous = self.heads.insert(key.clone(), self.links.len() as u32);
-        let greatest = previous.map_or(at, |entry| self.links[entry as usize].greatest.max(at));
-        self.links.push(Link { previous, greatest });
+        if self.links.len() == self.buckets.len() {
+            self.grow();
+        }
+        let hash = self.hasher.hash_one(key) as u32;
+        let previous = Self::link(&mut self.buckets, hash, self.links.len());
+        let greatest = self.links.last().map_or(at, |last| last.greatest.max(at));
+        self.links.push(Link { previous, hash, greatest });
     }
 
-    #[inline]
+    #[inline(always)]
     fn probe(&self, key: &K, (): (), least: i64, mut visit: impl FnMut(usize)) {
-        let mut next = self.heads.get(key).copied();
-        while let Some(entry) = next.map(|entry| entry as usize)
-            && self.links[entry].greatest >= least
-        {
-            visit(entry);
-            next = self.links[entry].previous;
+        let hash = self.hasher.hash_one(key) as u32;
+        let bucket = self.buckets.get(hash as usize & self.buckets.len().wrapping_sub(1));
+        let Some(&Bucket { newest, .. }) = bucket.filter(|it| it.tags & tag(hash) != 0) else {
+            return;
+        };
+        let mut entry = (newest as usize).wrapping_sub(1);
+        while let Some(link) = self.links.get(entry).filter(|link| link.greatest >= least) {
+            if link.hash == hash {
+                visit(entry);
+            }
+            entry = (link.previous as usize).wrapping_sub(1);
         }
     }
 
     fn clear(&mut self) {
-        self.heads.clear();
-        self.heads.shrink_to(2 * self.links.len());
+        self.buckets = vec![Bucket::default(); self.links.len().next_power_of_two()];
         self.links.clear();
     }
 }

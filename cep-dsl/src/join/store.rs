@@ -84,7 +84,7 @@ pub(super) struct Store<K, T, I> {
     spare: Option<Segment<K, T, I>>,
 }
 
-impl<K, T, I: Index<K>> Store<K, T, I> {
+impl<K: Eq, T, I: Index<K>> Store<K, T, I> {
     pub fn new(window: Retention, other: Retention) -> Self {
         // A probe covers up to the other side's window too, and should meet few segments.
         let probed = other.length().map_or(0, |length| length.as_micros() / 8);
@@ -120,7 +120,7 @@ impl<K, T, I: Index<K>> Store<K, T, I> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, entry: Entry<K, T>, spot: I::Spot) {
         let place = match self.segments.back() {
             Some(newest) if newest.span.contains(&entry.at) => self.segments.len() - 1,
@@ -168,7 +168,7 @@ impl<K, T, I: Index<K>> Store<K, T, I> {
                 continue;
             }
             let mut consider = |entry: usize| {
-                if wanted.contains(&entries[entry].at) {
+                if wanted.contains(&entries[entry].at) && entries[entry].key == *key {
                     visit(&mut entries[entry]);
                 }
             };

@@ -77,7 +77,7 @@ struct Newcomer<'a, K, T, S> {
     in_order: Option<&'a mut Vec<usize>>,
 }
 
-impl<K, T, S: Copy> Newcomer<'_, K, T, S> {
+impl<K: Eq, T, S: Copy> Newcomer<'_, K, T, S> {
     #[inline]
     fn meet<U, I: Index<K, Spot = S>, Out>(
         self,
@@ -111,7 +111,7 @@ fn identity<K, T>(event: &Arrival<K, T>) -> u64 {
     (event.seq ^ origin.rotate_right(24)).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(32) | 1
 }
 
-fn restock<K, T, I: Index<K>>(
+fn restock<K: Eq, T, I: Index<K>>(
     store: &mut Store<K, T, I>,
     mut entries: Vec<Entry<K, T>>,
     spot: impl Fn(&T) -> Result<I::Spot, Fault>,

@@ -159,7 +159,8 @@ impl<C: Clone + Default> Book<C> {
         );
         found.clear();
         index.gather(lists, found);
-        found.iter().for_each(|entry| slab.prefetch(entry.place));
+        // Reading each run once, with no branch between, has them all on their way to the cache.
+        std::hint::black_box(found.iter().fold(0, |any, entry| any | slab[entry.place].version));
         // About one for each, which is all that the pace of sweeps needs.
         self.filings_until_sweep = self.filings_until_sweep.saturating_sub(found.len());
 
@@ -254,7 +255,6 @@ impl<C: Clone + Default> Book<C> {
         }
         for start in (0..wave.events.len()).step_by(bits::WIDTH) {
             let places = bits::passing(&wave.events[start..], |event| event.fits & bit != 0);
-            self.slab.prefetch_free(places.0.count_ones() as usize);
             for at in places.map(|place| (start + place) as u32) {
                 let (candidate, number) =
                     (&mut wave.events[at as usize], wave.first + u64::from(at));

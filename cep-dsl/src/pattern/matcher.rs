@@ -18,8 +18,6 @@ use crate::{Arrivals, Contract, Fault, Key, Operator, Output, Span, Timestamp, b
 
 /// The runs that a wave touches should stay in the processor's nearest cache.
 const LONGEST_WAVE: usize = 256;
-/// The run of the deadline this far ahead is loaded into the cache.
-const LOOKAHEAD: usize = 16;
 
 pub(super) struct Matcher<K, S: Steps<K>, R> {
     pattern: Arc<(Rules<S>, R)>,
@@ -65,28 +63,29 @@ impl<K: Key, S: Steps<K>, R: Report<K, S::Captures>> Matcher<K, S, R> {
                 .collect(),
         };
         let known = self.keys.keys().len();
-        let found: Vec<_> = events.keys.iter().map(|key| self.keys.find(key)).collect();
         let mut candidates = Vec::with_capacity(events.len());
-        bits::for_each_passing(
-            &fits,
-            |fits| *fits != 0,
-            |at| {
-                let (fits, key) = (fits[at], &events.keys[at]);
-                // With several streams, a copy that opens a match may come after one that does not.
-                let may_open = || fits & needs.opening != 0 || events.routes.len() > 1;
-                let add = || {
-                    if may_open() { Some(self.keys.find_or_add(key)) } else { self.keys.find(key) }
-                };
-                if let Some(key) = found[at].or_else(add) {
-                    candidates.push(Candidate {
-                        time: events.stamps[at].time,
-                        at: at as u32,
-                        key,
-                        fits,
-                    });
-                }
-            },
-        );
+        let candidate = |at: usize| Candidate {
+            time: events.stamps[at].time,
+            at: at as u32,
+            key: 0,
+            fits: fits[at],
+        };
+        bits::for_each_passing(&fits, |fits| *fits != 0, |at| candidates.push(candidate(at)));
+
+        // With several streams, a copy that opens a match may come after one that does not.
+        let opening = if events.routes.len() > 1 { u32::MAX } else { needs.opening };
+        let mut unknown = false;
+        for candidate in &mut candidates {
+            let key = &events.keys[candidate.at as usize];
+            match self.keys.find(key) {
+                Some(slot) => candidate.key = slot,
+                None if candidate.fits & opening != 0 => candidate.key = self.keys.find_or_add(key),
+                None => (candidate.fits, unknown) = (0, true),
+            }
+        }
+        if unknown {
+            candidates.retain(|candidate| candidate.fits != 0);
+        }
 
         let (book, keys) = (&mut self.book, self.keys.keys().len());
         book.index.make_room(keys);
@@ -186,9 +185,6 @@ fn time_out<K, S: Steps<K>>(
 ) {
     let (lapsed, interleaves) = (rules.lapsed_by(now), !book.finished.is_empty());
     while let Some((start, id, place)) = book.deadlines.pop_if(|due| due.0 <= lapsed) {
-        if let Some(&(.., later)) = book.deadlines.upcoming(LOOKAHEAD) {
-            book.slab.prefetch(later);
-        }
         let run = &book.slab[place];
         if run.id == id && run.state != 0 {
             let end = rules.within.map_or(Timestamp::LATEST, |span| (start + span).just_before());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
-use crate::slots::{Slot, prefetch};
+use crate::slots::Slot;
 
 /// A run's place in the [`Slab`].
 pub(super) type Place = u32;
@@ -71,19 +71,6 @@ impl<C: Default> Slab<C> {
             run.captures = C::default();
         }
         self.free.push(place);
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, place: Place) {
-        if let Some(run) = self.runs.get(place as usize) {
-            prefetch(run);
-        }
-    }
-
-    /// Prepares for this many inserts.
-    #[inline(always)]
-    pub fn prefetch_free(&self, count: usize) {
-        self.free.iter().rev().take(count).for_each(|&place| self.prefetch(place));
     }
 
     pub fn into_runs(self) -> impl Iterator<Item = Run<C>> {
