@@ -169,6 +169,7 @@ fn other_shapes(arguments: &Arguments) -> Result<()> {
         (usual.clone(), rand_chacha::ChaCha8Rng::seed_from_u64(arguments.seed));
     shuffled.chunks_mut(DISORDER_MS * EVENTS_PER_MS).for_each(|block| block.shuffle(&mut random));
     let tolerant = Setting { tolerance: Span::millis(DISORDER_MS as i64), ..plain };
+    show("in order, tolerance 100 ms", rates::<u32>(arguments, &usual, tolerant)?);
     show("disordered by 100 ms", rates::<u32>(arguments, &shuffled, tolerant)?);
     show(
         "one `fire` at a time",

@@ -22,7 +22,7 @@ pub struct Arrival<K, T> {
 }
 
 /// The way by which an event reached an operator.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Route {
     pub producer: ProducerId,
     /// Where its origin stands among those that the operator names.
@@ -72,6 +72,26 @@ impl<K, T> Arrivals<K, T> {
     pub(crate) fn rank(&self, at: usize) -> Rank {
         let (Stamp { time, seq }, route) = (self.stamps[at], self.route(at));
         (time, route.stream, route.producer, seq)
+    }
+
+    /// For events that all came one way.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.stamps.extend(later.stamps);
+        self.keys.extend(later.keys);
+        self.values.extend(later.values);
+    }
+
+    /// For events that all came one way, in order: takes out those before a frontier, if any.
+    pub(crate) fn take_before(&mut self, frontier: Rank) -> Option<Self> {
+        let Route { stream, producer, .. } = self.route(0);
+        let count =
+            self.stamps.partition_point(|it| (it.time, stream, producer, it.seq) < frontier);
+        (count > 0).then(|| Self {
+            stamps: self.stamps.drain(..count).collect(),
+            keys: self.keys.drain(..count).collect(),
+            values: self.values.drain(..count).collect(),
+            routes: self.routes.clone(),
+        })
     }
 
     /// Where the events from `start` on reach this time.

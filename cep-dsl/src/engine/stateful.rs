@@ -131,16 +131,25 @@ impl<O: Operator> Stage for Stateful<O> {
         lane.frontiers[usize::from(path)] = frontier;
         let least = lane.least_frontier(&wiring.streams);
         let now = least.0;
-        let due = if eager { events } else { lane.reorder.exchange(events, header.sorted, least) };
+        let due = if eager {
+            smallvec::smallvec![events]
+        } else {
+            lane.reorder.exchange(events, header.sorted, least)
+        };
 
         let mut out = Output {
-            results: Rows::with_capacity(lane.last_output_len.min(due.len())),
+            results: Rows::with_capacity(
+                lane.last_output_len.min(due.iter().map(Arrivals::len).sum()),
+            ),
             next_seq: lane.next_seq,
             order_matters: wiring.output_order != Order::Any,
         };
-        let last_due = due.stamps.last().map_or(Timestamp::BEGINNING, |stamp| stamp.time);
-        if !due.is_empty() {
-            lane.operator.process(due, &mut out)?;
+        let mut last_due = Timestamp::BEGINNING;
+        for events in due {
+            if let Some(last) = events.stamps.last() {
+                last_due = last.time;
+                lane.operator.process(events, &mut out)?;
+            }
         }
         // Whether time got this far before the end depends on which input closed first.
         if now == Timestamp::END && !per_key && farthest > last_due {

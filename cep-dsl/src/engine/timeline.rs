@@ -88,23 +88,31 @@ impl<T> Timeline<T> {
                 true
             }
         };
-        let mut untimely = Vec::new();
-        let fine = |stamp: &Stamp| self.objection(stamp.time, now).is_none();
-        match (rows.stamps.first(), rows.stamps.last()) {
-            (Some(first), Some(last)) if sorted && fine(first) && fine(last) => {
-                self.mark(last.time - self.timing.tolerance());
-            }
-            _ => {
-                let Rows { stamps, values } =
-                    std::mem::replace(rows, Rows::with_capacity(rows.values.len()));
-                for (stamp, event) in stamps.into_iter().zip(values) {
-                    if let Some(cause) = self.objection(stamp.time, now) {
-                        let stamp = Stamp { time: self.reached.max(Timestamp::EARLIEST), ..stamp };
-                        untimely.push(Rejected { event, stamp, cause });
-                    } else {
-                        self.mark(stamp.time - self.timing.tolerance());
-                        rows.push(stamp, event);
-                    }
+        let times = || rows.stamps.iter().map(|stamp| stamp.time);
+        let (oldest, newest, lag) = match (rows.stamps.first(), rows.stamps.last()) {
+            (Some(first), Some(last)) if sorted => (first.time, last.time, Span::ZERO),
+            _ => times().fold(
+                (Timestamp::END, Timestamp::BEGINNING, Span::ZERO),
+                |(oldest, newest, lag), time| {
+                    (oldest.min(time), newest.max(time), lag.max(newest - time))
+                },
+            ),
+        };
+        let (tolerance, mut untimely) = (self.timing.tolerance(), Vec::new());
+        if lag <= tolerance
+            && [oldest, newest].iter().all(|time| self.objection(*time, now).is_none())
+        {
+            self.mark(newest - tolerance);
+        } else {
+            let Rows { stamps, values } =
+                std::mem::replace(rows, Rows::with_capacity(rows.values.len()));
+            for (stamp, event) in stamps.into_iter().zip(values) {
+                if let Some(cause) = self.objection(stamp.time, now) {
+                    let stamp = Stamp { time: self.reached.max(Timestamp::EARLIEST), ..stamp };
+                    untimely.push(Rejected { event, stamp, cause });
+                } else {
+                    self.mark(stamp.time - tolerance);
+                    rows.push(stamp, event);
                 }
             }
         }
