@@ -164,3 +164,34 @@ async fn a_reader_of_late_events_does_not_swallow_timely_ones() {
     producer.fire(3).await.unwrap();
     assert_eq!(late.stop().await, Ok(vec![3]));
 }
+
+#[test]
+fn when_a_stop_races_with_firing_exactly_the_accepted_events_come_out() {
+    let tokio = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(3)
+        .enable_time()
+        .build()
+        .unwrap();
+    let runtime = tokio.block_on(async { Runtime::embedded_with(tight()) });
+    for round in 0..200 {
+        let [x, y] = ["x", "y"].map(|name| Source::<u32>::new(&format!("{name}{round}")));
+        let in_order = x.or(&y).by(|n| *n).scan(|(), n| n);
+        let mut running = runtime.run_blocking(in_order).unwrap();
+        std::thread::scope(|scope| {
+            let threads = [(&x, "a"), (&x, "b"), (&y, "c")].map(|(source, name)| {
+                let runtime = &runtime;
+                scope.spawn(move || {
+                    let producer = runtime.producer_named(source, name).unwrap();
+                    (0..).take_while(|n| producer.fire_blocking(*n).is_ok()).count()
+                })
+            });
+            let read = running.blocking().take(round % 40).count()
+                + running.stop_blocking().unwrap().len();
+            assert_eq!(
+                read,
+                threads.map(|thread| thread.join().unwrap()).iter().sum(),
+                "round {round}"
+            );
+        });
+    }
+}
