@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use crate::engine::{Batch, Events, Header, ProducerId, Rows, Stage, Timeline, Untimely};
+use crate::engine::{Admitted, Batch, Events, Header, ProducerId, Rows, Stage, Timeline, Untimely};
 use crate::{
     Data, Fault, IntoSpan, KeyGroups, OperatorId, Plan, PlanError, Query, Source, Span, Timestamp,
     Timing,
@@ -93,20 +93,13 @@ impl<T: Data> Harness<T> {
         let timeline = timeline.or_insert_with(|| Box::new(source.timeline(start)));
         let timeline = (timeline.as_mut() as &mut dyn std::any::Any).downcast_mut::<Timeline<E>>();
         let timeline = timeline.expect("a plan has one type for each name");
-        let (mut timely, mut late, mut refusal) = (Rows::default(), Rows::default(), None);
+        let mut timely = Rows::default();
         timely.refill(events);
-        let admitted = timeline.admit(&mut timely, self.now.max(self.next_stamp));
-        let header = Header::fired(timeline.frontier(ProducerId(0)), admitted.sorted, 1);
-        for rejected in admitted.untimely {
-            match rejected.cause {
-                Untimely::Late { .. } if late_tap.is_some() => {
-                    late.push(rejected.stamp, rejected.event)
-                }
-                cause => refusal = refusal.or(Some(cause)),
-            }
-        }
+        let Admitted { sorted, newest, late, refused } =
+            timeline.admit(&mut timely, self.now.max(self.next_stamp), late_tap.is_some());
+        let header = Header::fired(timeline.frontier(ProducerId(0)), sorted, 1);
         if source.info().timing != Timing::Fired {
-            self.newest = self.newest.max(timely.stamps().iter().max().map(|stamp| stamp.time));
+            self.newest = self.newest.max(newest);
         }
         for (tap, rows) in [(timely_tap, timely), (late_tap, late)] {
             if let Some(tap) = tap {
@@ -120,7 +113,7 @@ impl<T: Data> Harness<T> {
             self.next_stamp = self.now.max(self.next_stamp) + Span::TICK;
             self.pass_time()?;
         }
-        refusal.map_or(Ok(()), |cause| Err(cause.into()))
+        refused.first().map_or(Ok(()), |&(_, cause)| Err(cause.into()))
     }
 
     /// Moves the clock forward, from the newest event if that is later. See [`advance_to`](Self::advance_to).

@@ -5,9 +5,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::stream::select_all;
 use qcep::prelude::*;
-use qcep::{DemandState, DemandStatus, Demands, Event, EventTime, Host, Simulation};
+use qcep::{DemandState, DemandStatus, Demands, EventTime, Host, Simulation};
 
 use crate::catalog::Quake;
 use crate::world::{self, LAPTOP};
@@ -114,5 +113,5 @@ fn news(demands: Demands) -> impl futures::Stream<Item = (&'static str, String)>
     let moves = demands.migrations().map(|migration| ("moved", migration.to_string()));
     // Signals outlive their query, and events do not.
     let ended = demands.migrations().count();
-    select_all::<[Event<_>; 3]>([verdicts, plans, moves]).take_until(ended)
+    verdicts.merge(plans).merge(moves).take_until(ended)
 }

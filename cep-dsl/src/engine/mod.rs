@@ -16,7 +16,7 @@ pub use batch::{Batch, Decoder, Events, Frontier, Header, ProducerId, Rows, Stam
 pub(crate) use gather::Gather;
 pub(crate) use stateful::{Port, Stateful};
 pub(crate) use stateless::Stateless;
-pub use timeline::{Admitted, Rejected, Timeline, Untimely};
+pub use timeline::{Admitted, Timeline, Untimely};
 
 use crate::{Fault, KeyGroups, Timestamp};
 

@@ -35,18 +35,12 @@ pub enum Untimely {
 pub struct Admitted<T> {
     /// Whether the accepted events are in order of time.
     pub sorted: bool,
-    /// The others.
-    pub untimely: Vec<Rejected<T>>,
-}
-
-/// An event whose time is not acceptable.
-pub struct Rejected<T> {
-    /// The event.
-    pub event: T,
-    /// Its place among late events: it has the time that the producer had reached.
-    pub stamp: Stamp,
-    /// What is wrong with its time.
-    pub cause: Untimely,
+    /// The newest time among them.
+    pub newest: Option<Timestamp>,
+    /// The late events, if they are read. Each has the time that the producer had reached.
+    pub late: Rows<T>,
+    /// The other events that were taken out, and why.
+    pub refused: Vec<(T, Untimely)>,
 }
 
 impl<T> Rows<T> {
@@ -77,7 +71,7 @@ impl<T> Timeline<T> {
     }
 
     /// Stamps events that are fired when the clock says `now`, and takes out the untimely ones.
-    pub fn admit(&mut self, rows: &mut Rows<T>, now: Timestamp) -> Admitted<T> {
+    pub fn admit(&mut self, rows: &mut Rows<T>, now: Timestamp, reads_late: bool) -> Admitted<T> {
         let seqs = self.next_seq..self.next_seq + rows.values.len() as u64;
         self.next_seq = seqs.end;
         let sorted = match &self.read_times {
@@ -98,25 +92,32 @@ impl<T> Timeline<T> {
                 },
             ),
         };
-        let (tolerance, mut untimely) = (self.timing.tolerance(), Vec::new());
+        let tolerance = self.timing.tolerance();
+        let mut admitted =
+            Admitted { sorted, newest: None, late: Rows::default(), refused: Vec::new() };
         if lag <= tolerance
             && [oldest, newest].iter().all(|time| self.objection(*time, now).is_none())
         {
             self.mark(newest - tolerance);
-        } else {
-            let Rows { stamps, values } =
-                std::mem::replace(rows, Rows::with_capacity(rows.values.len()));
-            for (stamp, event) in stamps.into_iter().zip(values) {
-                if let Some(cause) = self.objection(stamp.time, now) {
-                    let stamp = Stamp { time: self.reached.max(Timestamp::EARLIEST), ..stamp };
-                    untimely.push(Rejected { event, stamp, cause });
-                } else {
+            admitted.newest = Some(newest);
+            return admitted;
+        }
+        let Rows { stamps, values } =
+            std::mem::replace(rows, Rows::with_capacity(rows.values.len()));
+        for (stamp, event) in stamps.into_iter().zip(values) {
+            match self.objection(stamp.time, now) {
+                None => {
                     self.mark(stamp.time - tolerance);
+                    admitted.newest = admitted.newest.max(Some(stamp.time));
                     rows.push(stamp, event);
                 }
+                Some(Untimely::Late { reached, .. }) if reads_late => {
+                    admitted.late.push(Stamp { time: reached, ..stamp }, event);
+                }
+                Some(cause) => admitted.refused.push((event, cause)),
             }
         }
-        Admitted { sorted, untimely }
+        admitted
     }
 
     #[inline]

@@ -187,15 +187,14 @@ impl<C: Clone + Default> Book<C> {
             if !takes || forking {
                 file(rules, needs, index, run, place);
             }
-            if !takes {
+            if !takes || (forking && next == Next::Fail) {
                 continue;
-            } else if forking && next != Next::Fail {
+            }
+            if forking {
                 let fork = run.clone();
                 place = slab.insert(fork);
                 run = &mut slab[place];
                 forks.push(place);
-            } else if forking {
-                continue;
             }
             if step != S::COUNT {
                 take(rules, needs, run, step, event, (number, candidate.time));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
 use cep_dsl::engine::{
-    Batch, Events, Frontier, Header, ProducerId, Rejected, Rows, Timeline, Untimely,
+    Admitted, Batch, Events, Frontier, Header, ProducerId, Rows, Timeline, Untimely,
 };
 use cep_dsl::{Data, OperatorId, SourceInfo, Timestamp, Timing};
 use parking_lot::Mutex;
@@ -174,36 +174,28 @@ impl<T: Data> Core<T> {
         refused: &mut Vec<Refused<T>>,
     ) -> Option<Timestamp> {
         state.last_fired = self.now(Stamper::Producer(std::ptr::from_ref(self).addr()));
-        let admitted = state.timeline.admit(&mut timely, state.last_fired);
         let reads_late = state.feeds.iter().any(|feed| feed.reads_late && !feed.barred);
-        let mut late = Rows::default();
-        for Rejected { event, stamp, cause } in admitted.untimely {
-            let is_late = matches!(cause, Untimely::Late { .. });
-            state.late += u64::from(is_late);
-            if is_late && reads_late {
-                late.push(stamp, event);
-            } else {
-                refused.push(Refused { event, cause: cause.into() });
-            }
+        let Admitted { sorted, newest, late, refused: untimely } =
+            state.timeline.admit(&mut timely, state.last_fired, reads_late);
+        state.late += late.stamps().len() as u64;
+        for (event, cause) in untimely {
+            state.late += u64::from(matches!(cause, Untimely::Late { .. }));
+            refused.push(Refused { event, cause: cause.into() });
         }
         let last_reader = state.feeds.iter().rposition(|feed| !feed.reads_late && !feed.barred);
         if last_reader.is_none() {
             let unread = std::mem::take(&mut timely).into_values().into_iter();
             refused.extend(unread.map(|event| Refused { event, cause: self.no_listener() }));
         }
-        let newest = match timely.stamps() {
-            stamps if admitted.sorted => stamps.last(),
-            stamps => stamps.iter().max(),
-        };
-        let time = newest.max(late.stamps().last()).map(|stamp| stamp.time);
+        let time = last_reader.and(newest).max(late.stamps().last().map(|stamp| stamp.time));
         let frontier = state.timeline.frontier(self.about.id);
         for (index, feed) in state.feeds.iter_mut().enumerate().filter(|(_, feed)| !feed.barred) {
             if feed.reads_late {
                 self.queue(feed, &mut late.clone(), true, frontier);
             } else if Some(index) == last_reader {
-                self.queue(feed, &mut timely, admitted.sorted, frontier);
+                self.queue(feed, &mut timely, sorted, frontier);
             } else {
-                self.queue(feed, &mut timely.clone(), admitted.sorted, frontier);
+                self.queue(feed, &mut timely.clone(), sorted, frontier);
             }
         }
         timely.refill([]);
